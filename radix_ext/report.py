@@ -1,0 +1,63 @@
+"""The report that a reply carries under `vision`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+Reason = Literal["after", "reasoning_end", "look_for", "cue", "revisit_at", "for_answer", "context"]
+
+
+@dataclass(frozen=True)
+class Event:
+    at: int
+    """The pass fed this output token (from 0) is the first that the event affects."""
+    kind: Literal["withdraw", "restore", "reprefill", "reprefill_left_out"]
+    reason: Reason
+
+
+@dataclass(frozen=True)
+class Report:
+    policy: str
+    image_tokens: int
+    kv_reads: int
+    kv_reads_kept: int
+    recomputed_tokens: int
+    events: list[Event]
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A count of tokens, or of the attention layers that read them."""
+
+    text: int
+    image: int
+
+
+def build_report(
+    policy: str,
+    events: Iterable[Event],
+    *,
+    prompt: Tokens,
+    rebuilt: Tokens,
+    layers: Tokens,
+    output_tokens: int,
+    recomputed_tokens: int,
+) -> Report:
+    """Count the reads of the passes behind a reply. `rebuilt` is the prompt after a re-prefill.
+
+    The last output token is never fed. Overlap scheduling may start that pass and discard it;
+    it is left out, so that a report does not depend on scheduling.
+    """
+    passes = max(output_tokens - 1, 0)
+    effective = sorted((event for event in events if event.at < passes), key=lambda e: e.at)
+
+    def reads_a_pass(seen: Tokens) -> int:
+        return seen.text * layers.text + seen.image * layers.image
+
+    reads = kept = passes * reads_a_pass(prompt) + passes * (passes + 1) // 2 * layers.text
+    seen = prompt
+    for event in effective:
+        changes = {"withdraw": Tokens(seen.text, 0), "restore": prompt, "reprefill": rebuilt}
+        before, seen = seen, changes.get(event.kind, seen)
+        reads += (passes - event.at) * (reads_a_pass(seen) - reads_a_pass(before))
+    return Report(policy, prompt.image, reads, kept, recomputed_tokens, effective)

@@ -1,0 +1,19 @@
+"""The plugin's environment variables. SGLang's command line has no room for a plugin's flags."""
+
+import os
+
+from radix_ext.plugin import StartupRefused
+
+PROFILE_VARIABLE = "RADIX_EXT_PROFILE"
+HOST_VARIABLE = "RADIX_EXT_HOST_MIB"
+FORK_VARIABLE = "RADIX_EXT_FORK_WORKERS"
+
+DEFAULT_HOST_MIB = 4096
+
+
+def host_limit() -> int:
+    """In bytes. A setting and not the free memory, on which ranks would disagree."""
+    setting = os.environ.get(HOST_VARIABLE, str(DEFAULT_HOST_MIB))
+    if not setting.isdecimal():
+        raise StartupRefused(f"{HOST_VARIABLE} is {setting!r}; give a whole number of MiB")
+    return int(setting) << 20
