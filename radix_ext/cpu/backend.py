@@ -1,0 +1,97 @@
+"""The attention back end of the plain-CPU platform."""
+
+import torch
+from sglang.srt.layers.attention.torch_native_backend import TorchNativeAttnBackend
+from sglang.srt.layers.radix_attention import AttentionType, RadixAttention
+from sglang.srt.mem_cache.memory_pool import KVWriteLoc, MHATokenToKVPool
+from sglang.srt.model_executor.forward_batch_info import ForwardBatch
+from sglang.srt.model_executor.model_runner import ModelRunner
+
+from radix_ext.cpu.dense import attend
+from radix_ext.cpu.kernel import DecodeAttention, supports
+from radix_ext.pools import attention_pool
+
+
+class PagedCpuBackend(TorchNativeAttnBackend):
+    """Fast paths for plain causal attention. Any other layer runs as in `torch_native`."""
+
+    def __init__(self, model_runner: ModelRunner):
+        super().__init__(model_runner)
+        pool = attention_pool(self.token_to_kv_pool)
+        self._plain_pool = (
+            type(pool) is MHATokenToKVPool
+            and pool.kv_cache_layout == "nhd"
+            and pool.dtype == model_runner.dtype
+            and pool.head_dim == pool.v_head_dim
+            and supports(pool.dtype, pool.head_dim)
+            and not model_runner.model_config.is_encoder_decoder
+        )
+        self._req_to_token = self.req_to_token_pool.req_to_token.numpy()
+        self._kernels: dict[int, DecodeAttention] = {}
+
+    def init_forward_metadata(self, forward_batch: ForwardBatch) -> None:
+        super().init_forward_metadata(forward_batch)
+        self._rows = forward_batch.req_pool_indices.numpy()
+        self._lengths = forward_batch.seq_lens.numpy()
+        # For a single token, torch's own matrix-vector product beats oneDNN's.
+        torch._C._set_mkldnn_enabled(len(forward_batch.input_ids) > 1)
+
+    def forward_decode(
+        self,
+        q: torch.Tensor,
+        k: torch.Tensor,
+        v: torch.Tensor,
+        layer: RadixAttention,
+        forward_batch: ForwardBatch,
+        save_kv_cache: bool = True,
+    ) -> torch.Tensor:
+        if not (save_kv_cache and self._is_plain(layer)):
+            return super().forward_decode(q, k, v, layer, forward_batch, save_kv_cache)
+        keys, values = self._store(k, v, layer, forward_batch)
+        if layer.layer_id not in self._kernels:
+            kernel = DecodeAttention(keys, values, layer.tp_q_head_num, layer.scaling)
+            self._kernels[layer.layer_id] = kernel
+        query = q.reshape(len(self._rows), -1)
+        return self._kernels[layer.layer_id](query, self._req_to_token, self._rows, self._lengths)
+
+    def forward_extend(
+        self,
+        q: torch.Tensor,
+        k: torch.Tensor,
+        v: torch.Tensor,
+        layer: RadixAttention,
+        forward_batch: ForwardBatch,
+        save_kv_cache: bool = True,
+    ) -> torch.Tensor:
+        """Attend for the new tokens only; `torch_native` does so for the cached prefix too."""
+        if not (save_kv_cache and self._is_plain(layer)):
+            return super().forward_extend(q, k, v, layer, forward_batch, save_kv_cache)
+        keys, values = self._store(k, v, layer, forward_batch)
+        queries = torch.split(
+            q.reshape(len(q), -1, layer.qk_head_dim), forward_batch.extend_seq_lens_cpu
+        )
+        outputs = []
+        for query, row, length in zip(queries, self._rows, self._lengths.tolist(), strict=True):
+            slots = self.req_to_token_pool.req_to_token[row, :length]
+            cached = length - len(query)
+            mask = torch.ones(len(query), length, dtype=torch.bool).tril(cached) if cached else None
+            seen = keys.index_select(0, slots), values.index_select(0, slots)
+            outputs.append(
+                attend(query, *seen, attn_mask=mask, is_causal=not cached, scale=layer.scaling)
+            )
+        return torch.cat(outputs).flatten(1)
+
+    def _is_plain(self, layer: RadixAttention) -> bool:
+        return (
+            self._plain_pool
+            and layer.attn_type == AttentionType.DECODER
+            and layer.sliding_window_size in (None, -1)
+        )
+
+    def _store(
+        self, k: torch.Tensor, v: torch.Tensor, layer: RadixAttention, forward_batch: ForwardBatch
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Write the new tokens' KV, and return the layer's buffers."""
+        pool = self.token_to_kv_pool
+        pool.set_kv_buffer(layer, KVWriteLoc(forward_batch.out_cache_loc, None), k, v)
+        return pool.get_kv_buffer(layer.layer_id)
