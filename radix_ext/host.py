@@ -1,0 +1,64 @@
+"""Copies of withdrawn images' KV in host memory, for when the tree has dropped them.
+
+A copy belongs to the requests that may still restore it, and goes with the last of them.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from sglang.srt.managers.schedule_batch import Req
+from sglang.srt.mem_cache.base_prefix_cache import BasePrefixCache
+
+from radix_ext.pools import kv_buffers
+from radix_ext.rows import image_slots
+from radix_ext.view import View, VisionReq, view_of
+
+
+def keep_copy(req: VisionReq, live: Iterable[Req], tree: BasePrefixCache, limit: int) -> None:
+    """Before a withdrawal. When memory is full, older copies stay: they are wanted sooner."""
+    view = req.view
+    assert view
+    if view.host_copy or not _may_restore(view):
+        return
+    key, copies = _image_key(req), {}
+    for other in live:
+        if (theirs := view_of(other)) and theirs.host_copy:
+            if not theirs.host_copy_over_limit and _image_key(other) == key:
+                view.host_copy = theirs.host_copy
+                return
+            copies[id(theirs.host_copy)] = theirs.host_copy
+
+    buffers, slots = kv_buffers(tree), image_slots(req, tree)
+    size = len(slots) * sum(buffer[0].nbytes for buffer in buffers)
+    fits = size + sum(map(_bytes, copies.values())) <= limit
+    # A replay cannot fall back on itself, so the one request in replay may exceed the limit.
+    if fits or _replays_a_restore(view):
+        # From a GPU, a copy that does not block lands in pinned memory.
+        view.host_copy = [b.index_select(0, slots).to("cpu", non_blocking=True) for b in buffers]
+        view.host_copy_over_limit = not fits
+
+
+def drop_spent_copy(view: View) -> None:
+    """After a restore."""
+    if view.host_copy_over_limit or not _may_restore(view):
+        view.drop_host_copy()
+
+
+def _may_restore(view: View) -> bool:
+    assert view.schedule
+    return view.schedule.may_restore or _replays_a_restore(view)
+
+
+def _replays_a_restore(view: View) -> bool:
+    return any(event.kind == "restore" for event in view.events_ahead)
+
+
+def _image_key(req: VisionReq) -> tuple[object, ...]:
+    """All that the images' KV depends on, as in the tree."""
+    assert req.view
+    prompt = req.view.prompt
+    return req.extra_key, req.cache_salt, prompt.ids[: prompt.image_spans[-1].stop]
+
+
+def _bytes(copy: list[torch.Tensor]) -> int:
+    return sum(tensor.nbytes for tensor in copy)
