@@ -1,0 +1,35 @@
+"""A late question about a chart, with the image withdrawn and with it restored.
+
+SmolVLM does not reason, so a grammar puts the cue and the question into its mouth.
+"""
+
+from typing import Any
+
+from lookaway.examples import draw_bar_chart
+from lookaway.images import to_data_url
+from lookaway.models import CPU_MODEL, Model
+from lookaway.replica import Replica, profile_options
+
+LATE_QUESTION = r" Let me look at the image again\. Which fruit has the tallest bar\? The answer is"
+
+
+def ask_late(replica: Replica, policy: str) -> dict[str, Any]:
+    request = {
+        "text": "<|im_start|>User:<image>Describe this chart.<end_of_utterance>\nAssistant:",
+        "image_data": to_data_url(draw_bar_chart()),
+        "sampling_params": {
+            "temperature": 0,
+            "regex": LATE_QUESTION + r" [A-Za-z0-9]{1,12}\.",
+            "custom_params": {"vision": {"policy": policy, "after": 1}},
+        },
+    }
+    return replica.client.post("/generate", json=request).raise_for_status().json()
+
+
+if __name__ == "__main__":
+    model = Model.find(CPU_MODEL)
+    with Replica(model.fetch(), profile_options(model.profile)) as replica:
+        replica.wait_until_ready()
+        for policy in ("mvw", "auto"):
+            reply = ask_late(replica, policy)
+            print(f"{policy}:{reply['text']}\n  {reply['meta_info']['vision']['events']}")

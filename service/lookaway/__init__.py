@@ -1,0 +1,1 @@
+"""The Lookaway service and its command line. Imports no torch."""

@@ -1,0 +1,97 @@
+"""The `lookaway` command."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import get_args
+
+from lookaway.ask import ask
+from lookaway.errors import LookawayError
+from lookaway.models import CPU_MODEL, GPU_MODEL
+from radix_ext.policy import OptionError, PolicyName, Revisit, VisionOption, parse_option
+from radix_ext.settings import PROFILE_VARIABLE
+
+
+def main(argv: list[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    if args.profile:
+        os.environ[PROFILE_VARIABLE] = args.profile
+    sampling = {"max_tokens": args.max_tokens, "temperature": args.temperature}
+    try:
+        ask(
+            args.image,
+            args.question,
+            parse_option({field: getattr(args, field) for field in VisionOption.model_fields}),
+            model_name=args.model,
+            sampling={name: value for name, value in sampling.items() if value is not None},
+            trust_remote_code=args.trust_remote_code,
+            as_json=args.json,
+        )
+    except (LookawayError, OptionError) as error:
+        print(f"lookaway: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # As in `lookaway ask ... | head`; Python would flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="lookaway", description="Vision-language models that let go of the image."
+    )
+    parser.add_argument("--version", action="version", version=version("lookaway"))
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    summary = "answer a question about an image, and say what withdrawing the image saved"
+    command = commands.add_parser("ask", help=summary, description=summary)
+    command.add_argument("image", type=Path, metavar="IMAGE", help="an image file")
+    command.add_argument("question", metavar="QUESTION")
+    _add_vision_flags(command)
+    command.add_argument(
+        "--model",
+        help=f"a folder or a Hugging Face name (default: {GPU_MODEL} with a GPU, else {CPU_MODEL})",
+    )
+    command.add_argument("--profile", metavar="FILE", help="the profile of a family of your own")
+    command.add_argument(
+        "--trust-remote-code",
+        action="store_true",
+        help="run the model's own Python files, as Kimi-VL needs",
+    )
+    command.add_argument("--max-tokens", type=_positive, metavar="N", help="the longest answer")
+    command.add_argument("--temperature", type=float, metavar="T", help="0 is greedy")
+    command.add_argument(
+        "--json", action="store_true", help="print one object, with the report under `vision`"
+    )
+    return parser
+
+
+def _add_vision_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("when the image leaves and returns").add_argument
+    add(
+        "--policy",
+        choices=get_args(PolicyName),
+        default="mvw",
+        help="mvw (the default) withdraws the image; tvc re-prefills it; auto withdraws where it "
+        "pays, and restores on a cue; off keeps it",
+    )
+    add("--after", type=int, metavar="M", help="withdraw after M reasoning tokens")
+    add("--revisit", choices=get_args(Revisit), help="how the image returns")
+    add("--revisit-at", type=int, action="append", metavar="N", help="return at output token N")
+    add("--max-revisits", type=int, metavar="N", help="cues stop once there are N revisits")
+    add("--look-for", type=int, metavar="N", help="a restored image stays for N tokens")
+    add("--for-answer", action="store_true", default=None, help="return when the reasoning ends")
+    add("--pool", type=int, metavar="N", help="a re-prefill averages N x N tokens: 1, 2 or 4")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"give a whole number from 1 up, not {text!r}")
+    return int(text)

@@ -1,0 +1,98 @@
+"""Finds a model and its profile, downloading it if need be."""
+
+import ctypes
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils.tqdm import tqdm
+
+from lookaway.errors import LookawayError, ModelError
+from radix_ext.profiles import Profile, ProfileError, find_profile
+
+GPU_MODEL = "Qwen/Qwen3-VL-8B-Thinking"
+CPU_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+
+
+def has_gpu() -> bool:
+    """Asks the CUDA driver, which honours CUDA_VISIBLE_DEVICES and loads faster than torch."""
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
+
+
+def default_model() -> str:
+    return GPU_MODEL if has_gpu() else CPU_MODEL
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    """A folder, or a name on the Hugging Face Hub."""
+    profile: Profile
+
+    @classmethod
+    def find(cls, name: str) -> "Model":
+        """Reads the config alone, so that a model we cannot serve is never downloaded."""
+        with _explained(name):
+            folder = Path(name)
+            path = (
+                folder / "config.json" if folder.is_dir() else hf_hub_download(name, "config.json")
+            )
+            config = json.loads(Path(path).read_bytes())
+        try:
+            return cls(name, find_profile(config.get("architectures") or ()))
+        except ProfileError as error:
+            raise ModelError(f"cannot serve {name}: {error}") from None
+
+    def fetch(self, with_code: bool = False) -> Path:
+        """A local folder. Given a Hub name, SGLang spends long asking for files that are absent."""
+        if Path(self.name).is_dir():
+            return Path(self.name).resolve()
+        with _explained(self.name):
+            patterns = ["*.json", "*.jinja", "*.safetensors", "*.txt", "*.model"]
+            patterns += ["*.py"] if with_code else []
+            return Path(snapshot_download(self.name, allow_patterns=patterns, tqdm_class=_LateBar))
+
+
+class _LateBar(tqdm):
+    """Stays hidden when the files are already here."""
+
+    def __init__(self, *args: Any, **kwargs: Any):
+        super().__init__(*args, **kwargs, delay=2)
+
+
+def refuse_control_tokens(text: str, folder: Path) -> None:
+    """The chat template would let such text pose as an image or as another turn."""
+    for token in _control_tokens(folder):
+        if token in text:
+            raise LookawayError(f"{token} is a control token of this model; remove it")
+
+
+def _control_tokens(folder: Path) -> list[str]:
+    whole, config = folder / "tokenizer.json", folder / "tokenizer_config.json"
+    if whole.is_file():
+        added = json.loads(whole.read_bytes())["added_tokens"]
+    elif config.is_file():  # Kimi-VL's tokenizer is code.
+        added = json.loads(config.read_bytes()).get("added_tokens_decoder", {}).values()
+    else:
+        raise ModelError(f"{folder} has no tokenizer; save the model's tokenizer there")
+    return [token["content"] for token in added if token["special"]]
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, HFValidationError, httpx.HTTPError, json.JSONDecodeError) as error:
+        raise ModelError(
+            f"cannot get the model {name} ({type(error).__name__}); give a folder with its "
+            f"config.json, or a Hugging Face name that this machine can reach, like {CPU_MODEL}"
+        ) from None

@@ -1,0 +1,148 @@
+"""A child `sglang serve` on loopback, which only its owner can call."""
+
+import contextlib
+import ctypes
+import gc
+import json
+import os
+import re
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+import httpx
+
+from lookaway.errors import EngineError
+from radix_ext.cpu import OPENMP_DEFAULTS
+from radix_ext.profiles import Profile
+from radix_ext.settings import FORK_VARIABLE
+
+# What the `sglang` script runs. Collecting garbage would add a fifth to its imports, so that waits
+# until SGLang applies `gc_threshold`.
+_SGLANG = "import gc; gc.set_threshold(0); from sglang.cli.main import main; main()"
+_PR_SET_PDEATHSIG = 1
+_OUT_OF_MEMORY = re.compile(
+    r"MemoryError|out of memory|(?:cannot|can't|unable to) allocate|failed to map segment"
+    r"|leave no GPU memory|not enough memory|memory allocation.* failed|bad_alloc"
+    r"|exit code: -9|can't start new thread",
+    re.IGNORECASE,
+)
+_ERROR_LINE = re.compile(r"^(?:[\w.]*(?:Error|Exception)|radix_ext|sglang serve: error): .*", re.M)
+
+
+def profile_options(profile: Profile) -> dict[str, object]:
+    """The server options that a family needs."""
+    options: dict[str, object] = {"mm_process_config": {"image": dict(profile.processor_options)}}
+    if profile.reasoning_parser:
+        options["reasoning_parser"] = profile.reasoning_parser
+    return options
+
+
+class Replica:
+    """Starts on creation. `options` are SGLang's server arguments, by their Python names."""
+
+    def __init__(
+        self, model: Path, options: Mapping[str, object], env: Mapping[str, str] | None = None
+    ):
+        self._folder = Path(tempfile.mkdtemp(prefix="lookaway-"))
+        self._keep_log = False
+        self.log_path = self._folder / "engine.log"
+        self._reservation = _reserve_port()
+        port, key = self._reservation.getsockname()[1], secrets.token_hex(24)
+        # In a private file, because anyone can read a command line.
+        key_file = self._folder / "key.yaml"
+        key_file.write_text(json.dumps({"api-key": key}))
+        options = {
+            "model_path": str(model),
+            "host": "127.0.0.1",
+            "port": port,
+            "config": str(key_file),
+            "skip_server_warmup": True,
+            "sleep_on_idle": True,
+            "gc_threshold": gc.get_threshold()[0],
+            **options,
+        }
+        serve = [sys.executable, "-P", "-c", _SGLANG, "serve"]
+        with self.log_path.open("wb") as log:
+            self.process = subprocess.Popen(
+                [*serve, "--model-type=llm", *_flags(options)],
+                env={**OPENMP_DEFAULTS, **os.environ, FORK_VARIABLE: "1", **(env or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                preexec_fn=_die_with_parent,
+            )
+        self.client = httpx.Client(
+            base_url=f"http://127.0.0.1:{port}",
+            headers={"Authorization": f"Bearer {key}"},
+            timeout=None,
+            limits=httpx.Limits(max_connections=None),
+            trust_env=False,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def wait_until_ready(self) -> None:
+        while self.process.poll() is None:
+            with contextlib.suppress(httpx.TransportError):
+                if self.client.get("/v1/models").is_success:
+                    return
+            time.sleep(0.05)
+        raise self.failure()
+
+    def failure(self) -> EngineError:
+        """Why the engine stopped, as its log tells it."""
+        self._keep_log = True
+        log = self.log_path.read_text(errors="replace")
+        if _OUT_OF_MEMORY.search(log):
+            cause = "too little memory for the engine; free some, or choose a smaller model"
+        elif errors := _ERROR_LINE.findall(log):
+            cause = f"the engine stopped: {errors[0]:.300}"
+        else:
+            cause = "the engine was killed, perhaps for lack of memory"
+        return EngineError(f"{cause} (log: {self.log_path})")
+
+    def stop(self) -> None:
+        self.client.close()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        self._reservation.close()
+        if not self._keep_log:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _flags(options: Mapping[str, object]) -> list[str]:
+    flags = []
+    for name, value in options.items():
+        if value is not False:
+            flags.append(f"--{name.replace('_', '-')}")
+        if not isinstance(value, bool):
+            flags.append(value if isinstance(value, str) else json.dumps(value))
+    return flags
+
+
+def _reserve_port() -> socket.socket:
+    """Bound but not listening: the server may bind it too, and nothing else is handed it."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    return reservation
+
+
+def _die_with_parent() -> None:
+    """SGLang's own children do the same, so none outlives us, even after SIGKILL."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
