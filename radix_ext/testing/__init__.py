@@ -1,0 +1,1 @@
+"""What withdrawal is checked with: random checkpoints, and the masked reference."""

@@ -1,0 +1,163 @@
+"""Qwen checkpoints with random weights and a tokenizer of bytes, built with no download."""
+
+from pathlib import Path
+from typing import Any
+
+import transformers
+
+from radix_ext.testing.parts import SMALL_TEXT, byte_tokenizer, same_weights_each_time
+
+_CONTROL_TOKENS = [
+    "<|endoftext|>",
+    "<|im_start|>",
+    "<|im_end|>",
+    "<|vision_start|>",
+    "<|vision_end|>",
+    "<|image_pad|>",
+    "<|video_pad|>",
+]
+IMAGE = "<|vision_start|><|image_pad|><|vision_end|>"
+"""An image's place in a prompt."""
+
+_CHAT_TEMPLATE = (
+    "{% for message in messages %}<|im_start|>{{ message.role }}\n"
+    "{% if message.content is string %}{{ message.content }}{% else %}"
+    "{% for part in message.content %}"
+    "{% if part.type == 'text' %}{{ part.text }}{% else %}" + IMAGE + "{% endif %}"
+    "{% endfor %}{% endif %}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{{ '<think>\\n' }}{% endif %}"
+)
+
+_SMALL_VISION = {
+    "depth": 2,
+    "hidden_size": 128,
+    "intermediate_size": 128,
+    "num_heads": 2,
+    "initializer_range": 0.1,
+}
+
+
+def save_qwen3_vl(
+    folder: Path,
+    text: dict[str, Any] | None = None,
+    vision: dict[str, Any] | None = None,
+    weights: bool = True,
+) -> Path:
+    """`text` and `vision` override the small shape. With no weights, load it as `dummy`."""
+    tokenizer = byte_tokenizer(_CONTROL_TOKENS)
+    tokenizer.add_tokens(["<think>", "</think>"])
+    rope = {"mrope_section": [24, 20, 20], "mrope_interleaved": True}
+    config = _config(
+        transformers.Qwen3VLConfig,
+        tokenizer,
+        rope,
+        text={"head_dim": 128, **(text or {})},
+        vision={"deepstack_visual_indexes": [0], **(vision or {})},
+    )
+    model_class = transformers.Qwen3VLForConditionalGeneration
+    return _save(folder, model_class, config, _qwen3_processor(tokenizer), weights)
+
+
+def save_qwen3_5(folder: Path) -> Path:
+    """Layers 0 and 2 of the four are recurrent. The heads have the real model's sizes."""
+    tokenizer = byte_tokenizer(_CONTROL_TOKENS)
+    tokenizer.add_tokens(["<think>", "</think>"])
+    rope = {"mrope_section": [11, 11, 10], "mrope_interleaved": True, "partial_rotary_factor": 0.25}
+    text = {
+        "num_hidden_layers": 4,
+        "full_attention_interval": 2,
+        "head_dim": 256,
+        "linear_num_key_heads": 1,
+        "linear_num_value_heads": 2,
+    }
+    config = _config(transformers.Qwen3_5Config, tokenizer, rope, text, {})
+    # SGLang reads these two, which the real config has and `transformers` does not write.
+    config.text_config.full_attention_interval = text["full_attention_interval"]
+    config.vision_config.deepstack_visual_indexes = []
+    model_class = transformers.Qwen3_5ForConditionalGeneration
+    return _save(folder, model_class, config, _qwen3_processor(tokenizer), True)
+
+
+def save_qwen2_5_vl(folder: Path) -> Path:
+    return _save_qwen2(folder, "Qwen2_5_VL", {"fullatt_block_indexes": [1]})
+
+
+def save_qwen2_vl(folder: Path) -> Path:
+    return _save_qwen2(
+        folder, "Qwen2VL", {"embed_dim": 128, "hidden_size": 256, "mlp_ratio": 1, "in_chans": 3}
+    )
+
+
+def _save_qwen2(folder: Path, name: str, vision: dict[str, Any]) -> Path:
+    """As in the real ones, the reasoning markers are ordinary text of several tokens."""
+    config_class, processor_class, model_class = (
+        getattr(transformers, name + part)
+        for part in ("Config", "Processor", "ForConditionalGeneration")
+    )
+    tokenizer = byte_tokenizer(_CONTROL_TOKENS)
+    config = _config(config_class, tokenizer, {"mrope_section": [16, 24, 24]}, {}, vision)
+    processor = processor_class(
+        _image_processor(patch_size=14),
+        tokenizer,
+        transformers.Qwen2VLVideoProcessor(),
+        chat_template=_CHAT_TEMPLATE,
+    )
+    return _save(folder, model_class, config, processor, True)
+
+
+def _qwen3_processor(tokenizer: Any) -> Any:
+    return transformers.Qwen3VLProcessor(
+        _image_processor(patch_size=16),
+        tokenizer,
+        transformers.Qwen3VLVideoProcessor(),
+        chat_template=_CHAT_TEMPLATE,
+    )
+
+
+def _image_processor(patch_size: int) -> Any:
+    token_pixels = (2 * patch_size) ** 2
+    size = {"shortest_edge": 4 * token_pixels, "longest_edge": 16384 * token_pixels}
+    return transformers.Qwen2VLImageProcessor(size=size, patch_size=patch_size)
+
+
+def _config(
+    config_class: Any,
+    tokenizer: Any,
+    rope: dict[str, Any],
+    text: dict[str, Any],
+    vision: dict[str, Any],
+) -> Any:
+    token = tokenizer.convert_tokens_to_ids
+    text = {
+        **SMALL_TEXT,
+        "vocab_size": len(tokenizer),
+        "bos_token_id": None,
+        "eos_token_id": tokenizer.eos_token_id,
+        "rope_parameters": {"rope_type": "default", "rope_theta": 1e6, **rope},
+        **text,
+    }
+    return config_class(
+        text_config=text,
+        vision_config={**_SMALL_VISION, "out_hidden_size": text["hidden_size"], **vision},
+        image_token_id=token("<|image_pad|>"),
+        video_token_id=token("<|video_pad|>"),
+        vision_start_token_id=token("<|vision_start|>"),
+        vision_end_token_id=token("<|vision_end|>"),
+        tie_word_embeddings=False,
+    )
+
+
+def _save(folder: Path, model_class: Any, config: Any, processor: Any, weights: bool) -> Path:
+    processor.save_pretrained(folder)
+    if weights:
+        with same_weights_each_time():
+            model = model_class(config)
+            for name, parameter in model.named_parameters():
+                # As initialised, a recurrent state fades at once, and a wrong one would not show.
+                if name.endswith("A_log"):
+                    parameter.fill_(-6.0)
+        model.save_pretrained(folder)
+    else:
+        config.architectures = [model_class.__name__]
+        config.save_pretrained(folder)
+    return folder

@@ -1,0 +1,78 @@
+import functools
+import os
+
+import pytest
+import torch
+from hypothesis import settings
+
+from lookaway.models import Model
+from lookaway.replica import Replica, profile_options
+from tests.support.engine import Engine
+from tests.support.families import FAMILIES
+
+# The workers share the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+torch.set_num_threads(1)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep each set-up's tests together and on one worker, which runs one engine at a time."""
+
+    def setup_name(item):
+        setup = getattr(item, "callspec", None) and item.callspec.params.get("setup")
+        return setup.name if setup else ""
+
+    items.sort(key=setup_name)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(setup_name(item) or item.path.stem))
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """The folder of a family's model."""
+
+    @functools.cache
+    def get(family):
+        return FAMILIES[family].save(tmp_path_factory.mktemp(family))
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def running_engine(checkpoint):
+    running = {}
+
+    def stop():
+        while running:
+            running.popitem()[1].replica.stop()
+
+    def get(setup):
+        if setup not in running or running[setup].replica.process.poll() is not None:
+            stop()
+            folder = checkpoint(setup.family)
+            profile = Model.find(str(folder)).profile
+            options = profile_options(profile) | setup.server_options()
+            replica = Replica(folder, options, setup.server_env())
+            family = FAMILIES[setup.family]
+            running[setup] = Engine(replica, family.reference(folder, profile), profile, setup)
+            replica.wait_until_ready()
+        return running[setup]
+
+    yield get
+    stop()
+
+
+@pytest.fixture
+def engine(setup, running_engine):
+    """An idle engine with an empty cache, which must hold nothing when the test ends."""
+    engine = running_engine(setup)
+    log_start = engine.replica.log_path.stat().st_size
+    engine.post("/flush_cache?timeout=30")
+    yield engine
+    print(engine.replica.log_path.read_bytes()[log_start:][-6000:].decode(errors="replace"))
+    engine.slow_down(None)
+    engine.wait_until_nothing_is_held()

@@ -1,0 +1,61 @@
+"""A retraction, at any moment, changes nothing that a request computes."""
+
+import pytest
+
+from radix_ext.testing.qwen import IMAGE
+from tests.support.engine import Case, chat_prompt, mvw
+from tests.support.pictures import noise
+from tests.support.setups import on
+
+
+@on()
+@pytest.mark.parametrize("evict", [False, True], ids=["cached", "evicted"])
+def test_retraction_before_and_after_withdrawal(engine, evict):
+    case = Case([noise(0, 480, 320)], mvw(40), tokens=260)
+    # The last leaves more to replay than one chunk holds.
+    reply = engine.generate_with_retractions(case, [2, 45, 190], evict)
+    assert reply["meta_info"]["num_retractions"] == 3
+    engine.assert_exact(case, reply)
+
+
+@on(where=lambda setup: setup.forces_retraction)
+def test_retraction_at_every_distance_from_the_withdrawal(engine):
+    cases = [Case([noise(after % 3)], mvw(after), tokens=30) for after in range(12)]
+    replies = engine.assert_all_exact(cases)
+    assert sum(reply["meta_info"]["num_retractions"] for reply in replies) >= 6
+
+
+@on(where=lambda setup: setup.caches)
+def test_replay_takes_no_hit_on_the_same_tokens_computed_with_the_image(engine):
+    # The bias makes both write the same tokens, so the tree holds the replay's whole sequence.
+    kept = Case([noise(1)], "off", tokens=120, bias={"a": 20.0})
+    withdrawn = Case(kept.images, mvw(3), tokens=120, bias=kept.bias)
+    tokens = engine.generate(kept)["output_ids"]
+    reply = engine.generate_with_retractions(withdrawn, [70])
+    assert reply["output_ids"] == tokens
+    assert reply["meta_info"]["num_retractions"] == 1
+    engine.assert_exact(withdrawn, reply)
+
+
+@on(where=lambda setup: setup.caches and not setup.forces_retraction)
+def test_no_room_to_withdraw_retracts_and_is_never_late(engine):
+    """Another request holds the image, and the pool has no room for a copy of the long text."""
+    image, prompt = noise(2), chat_prompt(IMAGE, "Quite a long question. " * 55)
+    holder, waiter = Case([image], "off", prompt, 60), Case([image], mvw(3), prompt)
+    replies = engine.assert_all_exact([holder, waiter])
+    assert [reply["meta_info"]["num_retractions"] for reply in replies] == [0, 1]
+
+
+@on()
+@pytest.mark.parametrize("retract_first", [False, True])
+def test_abort_after_withdrawal_leaves_nothing_held(engine, retract_first):
+    case = Case([noise(3)], mvw(2), tokens=1500)
+    aborted = False
+    for reply in engine.stream(engine.body(case) | {"rid": "doomed"}):
+        if len(reply["output_ids"]) > 8 and not aborted:
+            if retract_first:
+                engine.retract_all()
+            engine.post("/abort_request", {"rid": "doomed"})
+            aborted = True
+    assert reply["meta_info"]["finish_reason"]["type"] == "abort"
+    engine.wait_until_nothing_is_held()
