@@ -1,0 +1,1 @@
+"""Benchmarks. Run one alone, from the checkout: `python -m loadtest.NAME`."""

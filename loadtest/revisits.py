@@ -1,0 +1,87 @@
+"""What a revisit costs, as pauses in the client's stream, and what watching for cues costs."""
+
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any
+
+from loadtest.workloads import DEFAULT, answer, draw_image, serve
+from lookaway.replica import Replica
+from radix_ext.policy import parse_option, resolve
+from radix_ext.profiles import find_profile
+from radix_ext.reasoning import ReasoningTracker
+from radix_ext.schedule import Schedule
+
+REVISITS = list(range(20, 200, 20))
+RESTORE = {"policy": "mvw", "after": 2, "revisit_at": REVISITS, "look_for": 8}
+# The image at its full size. Where its embeddings are cached, this leaves out the vision tower.
+PREFILL = {"policy": "tvc", "revisit_at": REVISITS, "pool": 1}
+RUNNING = 64
+THOUGHTS = "So the angle at the top of this triangle is 40, and we look for the other side. "
+
+
+def gaps(times: list[float]) -> list[float]:
+    return [1000 * (later - earlier) for earlier, later in pairwise(times)]
+
+
+def pause(times: list[float]) -> float:
+    """The median of the longest gaps, of which each revisit causes one, over the usual gap."""
+    ordered = sorted(gaps(times))
+    return statistics.median(ordered[-len(REVISITS) :]) - statistics.median(ordered)
+
+
+def revisit(replica: Replica, vision: dict[str, Any]) -> tuple[float, float]:
+    """The pause in ms for the request that revisits, and for one that decodes beside it."""
+    image, tokens = draw_image(0, DEFAULT.image_tokens), REVISITS[-1] + 20
+    answer(replica, image, 30, vision)
+    with ThreadPoolExecutor() as pool:
+        bystander = pool.submit(answer, replica, image, tokens, {"policy": "mvw", "after": 0})
+        times, meta = answer(replica, image, tokens, vision)
+    assert bool(meta["vision"]["recomputed_tokens"]) == (vision is PREFILL), meta
+    return pause(times), pause(bystander.result()[0])
+
+
+def decode_step(replica: Replica) -> float:
+    """In ms. The images are small and withdrawn, which makes the step as short as it gets."""
+    image, vision = draw_image(0, 64), {"policy": "auto", "after": 0}
+    with ThreadPoolExecutor(RUNNING) as pool:
+        streams = list(pool.map(lambda _: answer(replica, image, 200, vision)[0], range(RUNNING)))
+    return statistics.median(gap for times in streams for gap in gaps(times))
+
+
+def watching(steps: int = 2000) -> float:
+    """The ms that one step spends on the schedules of `auto` requests, markers and cues both."""
+    profile = find_profile(["Qwen3VLForConditionalGeneration"])
+    assert profile.markers
+    vocabulary = [f" {word}".encode() for word in THOUGHTS.split()]
+    output = [step % len(vocabulary) for step in range(steps)]
+    option = parse_option({"policy": "auto", "after": 0})
+    rules = resolve(option, profile, image_tokens=4096, copied_tokens=0)
+    schedules = [
+        Schedule(rules, vocabulary, ReasoningTracker(profile.markers, vocabulary, []))
+        for _ in range(RUNNING)
+    ]
+    started = time.perf_counter()
+    for step in range(steps):
+        for schedule in schedules:
+            schedule.advance(output, step)
+    return 1000 * (time.perf_counter() - started) / steps
+
+
+def main() -> None:
+    with serve(DEFAULT) as replica:
+        pauses = {"prefill": revisit(replica, PREFILL), "tree": revisit(replica, RESTORE)}
+        step = decode_step(replica)
+    with serve(DEFAULT, disable_radix_cache=True) as replica:
+        pauses["host"] = revisit(replica, RESTORE)
+
+    for source, (own, beside) in pauses.items():
+        ratio = pauses["prefill"][0] / own
+        print(f"{source:8} {own:8.1f} ms ({ratio:.0f}x), {beside:.1f} ms for a request beside it")
+    cost = watching()
+    print(f"cues     {cost:8.2f} ms, {cost / step:.1%} of a {step:.1f} ms step")
+
+
+if __name__ == "__main__":
+    main()
