@@ -3,14 +3,16 @@ UV := uv==0.14.0
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup run test test-gpu style format lock
+.PHONY: setup run serve test test-gpu style format lock
 
 setup: $(READY)
 
-# Compiled bytecode halves the engine's start-up.
-$(READY): pyproject.toml requirements.lock
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $(UV)
+
+# Compiled bytecode halves the engine's start-up.
+$(READY): pyproject.toml requirements.lock | $(BIN)/uv
 	$(BIN)/uv pip install --python .venv --compile-bytecode -r requirements.lock --editable .
 	touch $@
 
@@ -18,7 +20,11 @@ run: $(READY)
 	@mkdir -p build && $(BIN)/python -m lookaway.examples build/chart.png
 	$(BIN)/lookaway ask build/chart.png "Describe this chart in one sentence." --after 18
 
+serve: $(READY)
+	exec $(BIN)/lookaway serve
+
 test: $(READY)
+	tests/install_tools.sh $(BIN)
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-gpu: $(READY)
@@ -33,6 +39,7 @@ format: $(READY)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-lock: $(READY)
+# Needs uv alone: the old lock file may no longer install.
+lock: $(BIN)/uv
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock

@@ -3,34 +3,32 @@
 A copy belongs to the requests that may still restore it, and goes with the last of them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-import torch
 from sglang.srt.managers.schedule_batch import Req
 from sglang.srt.mem_cache.base_prefix_cache import BasePrefixCache
 
-from radix_ext.pools import kv_buffers
+from radix_ext.pools import kv_buffers, slot_bytes
 from radix_ext.rows import image_slots
 from radix_ext.view import View, VisionReq, view_of
 
 
-def keep_copy(req: VisionReq, live: Iterable[Req], tree: BasePrefixCache, limit: int) -> None:
+def keep_copy(req: VisionReq, live: Sequence[Req], tree: BasePrefixCache, limit: int) -> None:
     """Before a withdrawal. When memory is full, older copies stay: they are wanted sooner."""
     view = req.view
     assert view
     if view.host_copy or not _may_restore(view):
         return
-    key, copies = _image_key(req), {}
+    key = _image_key(req)
     for other in live:
-        if (theirs := view_of(other)) and theirs.host_copy:
-            if not theirs.host_copy_over_limit and _image_key(other) == key:
-                view.host_copy = theirs.host_copy
-                return
-            copies[id(theirs.host_copy)] = theirs.host_copy
+        theirs = view_of(other)
+        shareable = theirs and theirs.host_copy and not theirs.host_copy_over_limit
+        if theirs and shareable and _image_key(other) == key:
+            view.host_copy = theirs.host_copy
+            return
 
     buffers, slots = kv_buffers(tree), image_slots(req, tree)
-    size = len(slots) * sum(buffer[0].nbytes for buffer in buffers)
-    fits = size + sum(map(_bytes, copies.values())) <= limit
+    fits = len(slots) * slot_bytes(tree) + host_bytes(live) <= limit
     # A replay cannot fall back on itself, so the one request in replay may exceed the limit.
     if fits or _replays_a_restore(view):
         # From a GPU, a copy that does not block lands in pinned memory.
@@ -42,6 +40,11 @@ def drop_spent_copy(view: View) -> None:
     """After a restore."""
     if view.host_copy_over_limit or not _may_restore(view):
         view.drop_host_copy()
+
+
+def host_bytes(live: Sequence[Req]) -> int:
+    copies = {id(v.host_copy): v.host_copy for v in map(view_of, live) if v and v.host_copy}
+    return sum(tensor.nbytes for copy in copies.values() for tensor in copy)
 
 
 def _may_restore(view: View) -> bool:
@@ -58,7 +61,3 @@ def _image_key(req: VisionReq) -> tuple[object, ...]:
     assert req.view
     prompt = req.view.prompt
     return req.extra_key, req.cache_salt, prompt.ids[: prompt.image_spans[-1].stop]
-
-
-def _bytes(copy: list[torch.Tensor]) -> int:
-    return sum(tensor.nbytes for tensor in copy)

@@ -53,7 +53,7 @@ class Intake:
 
     def open_view(self, req: VisionReq) -> View:
         option = parse_option(req.sampling_params.custom_params["vision"])
-        prompt = _prompt_of(req)
+        prompt = prompt_of(req)
         view = View(option.policy, prompt, prompt, self._layers)
         if option.policy == "off":
             return view
@@ -105,7 +105,7 @@ def _attention_layers(config: ModelConfig) -> Tokens:
     return Tokens(layers, layers)
 
 
-def _prompt_of(req: Req) -> Context:
+def prompt_of(req: Req) -> Context:
     inputs = req.multimodal_inputs
     items = [item for item in inputs.mm_items if not item.is_audio()] if inputs else []
     offsets = sorted(span for item in items for span in item.offsets or ())

@@ -29,6 +29,10 @@ def kv_buffers(tree: BasePrefixCache) -> list[torch.Tensor]:
     return [*pool.k_buffer, *pool.v_buffer]
 
 
+def slot_bytes(tree: BasePrefixCache) -> int:
+    return sum(buffer[0].nbytes for buffer in kv_buffers(tree))
+
+
 def attention_pool(pool: KVCache) -> KVCache:
     """A hybrid model's pool wraps the one of its full-attention layers."""
     return pool.full_kv_pool if type(pool) is HybridLinearKVPool else pool

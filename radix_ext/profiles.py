@@ -66,6 +66,8 @@ class Profile(BaseModel):
     markers: Markers | None = None
     reasoning_parser: Text | None = None
     """SGLang's parser that splits the reasoning from the answer."""
+    tool_call_parser: Text | None = None
+    """SGLang's parser of the family's tool calls. Without one, the service refuses tools."""
     look_cues: Cues = (
         f"look(ing)? (again |back |closely |carefully )?at {_PICTURE}",
         f"(check|recheck|re-check|examine|re-examine|revisit|back to|another look at) {_PICTURE}",

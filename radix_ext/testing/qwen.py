@@ -20,9 +20,11 @@ IMAGE = "<|vision_start|><|image_pad|><|vision_end|>"
 """An image's place in a prompt."""
 
 _CHAT_TEMPLATE = (
+    "{% if tools %}<|im_start|>system\n<tools>{{ tools | tojson }}</tools> Call them as "
+    '<tool_call>\n{"name": NAME, "arguments": OBJECT}\n</tool_call><|im_end|>\n{% endif %}'
     "{% for message in messages %}<|im_start|>{{ message.role }}\n"
     "{% if message.content is string %}{{ message.content }}{% else %}"
-    "{% for part in message.content %}"
+    "{% for part in message.content or [] %}"
     "{% if part.type == 'text' %}{{ part.text }}{% else %}" + IMAGE + "{% endif %}"
     "{% endfor %}{% endif %}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{{ '<think>\\n' }}{% endif %}"

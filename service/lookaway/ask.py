@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from lookaway.chat import Reply, stream_chat
+from lookaway.control_tokens import ControlTokens
 from lookaway.errors import LookawayError
-from lookaway.images import load_image, to_data_url
+from lookaway.images import Picture
 from lookaway.memory import require_memory
-from lookaway.models import Model, default_model, has_gpu, refuse_control_tokens
+from lookaway.models import Model, default_model, has_gpu
 from lookaway.progress import Progress
 from lookaway.replica import Replica, profile_options
 from radix_ext.policy import VisionOption
@@ -43,14 +44,14 @@ def ask(
     if not question.strip():
         raise LookawayError("the question is empty; ask something about the image")
     model = Model.find(model_name or default_model())
-    image = load_image(image_path, model.profile.max_pixels)
+    image = Picture.from_file(image_path).for_model(model.profile.max_pixels)
     folder = model.fetch(trust_remote_code)
-    refuse_control_tokens(question, folder)
+    ControlTokens(folder).refuse(question)
     if not has_gpu():
         require_memory(folder)
 
     content = [
-        {"type": "image_url", "image_url": {"url": to_data_url(image)}},
+        {"type": "image_url", "image_url": {"url": image.url}},
         {"type": "text", "text": question},
     ]
     request = {

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 
 from lookaway.errors import EngineError
-from lookaway.replica import Replica
+from lookaway.replica import WITHOUT_PLUGIN, Replica
 
 
 @dataclass
@@ -39,7 +39,7 @@ def stream_chat(
     if reply.finish_reason is None:
         raise replica.failure()
     if not reply.vision:
-        raise EngineError("the engine ran without radix_ext; unset SGLANG_PLUGINS or add it there")
+        raise EngineError(WITHOUT_PLUGIN)
     return reply
 
 

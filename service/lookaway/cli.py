@@ -5,13 +5,18 @@ import logging
 import os
 import signal
 import sys
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
+
+from pydantic import ValidationError
+from pydantic_settings import CliSettingsSource, SettingsError
 
 from lookaway.ask import ask
 from lookaway.errors import LookawayError
 from lookaway.models import CPU_MODEL, GPU_MODEL
+from lookaway.settings import Settings
 from radix_ext.policy import OptionError, PolicyName, Revisit, VisionOption, parse_option
 from radix_ext.settings import PROFILE_VARIABLE
 
@@ -19,19 +24,8 @@ from radix_ext.settings import PROFILE_VARIABLE
 def main(argv: list[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    if args.profile:
-        os.environ[PROFILE_VARIABLE] = args.profile
-    sampling = {"max_tokens": args.max_tokens, "temperature": args.temperature}
     try:
-        ask(
-            args.image,
-            args.question,
-            parse_option({field: getattr(args, field) for field in VisionOption.model_fields}),
-            model_name=args.model,
-            sampling={name: value for name, value in sampling.items() if value is not None},
-            trust_remote_code=args.trust_remote_code,
-            as_json=args.json,
-        )
+        args.run(args)
     except (LookawayError, OptionError) as error:
         print(f"lookaway: {error}", file=sys.stderr)
         return 1
@@ -43,6 +37,40 @@ def main(argv: list[str] | None = None) -> int:
     return 0
 
 
+def _ask(args: argparse.Namespace) -> None:
+    _use_profile(args.profile)
+    sampling = {"max_tokens": args.max_tokens, "temperature": args.temperature}
+    ask(
+        args.image,
+        args.question,
+        parse_option({field: getattr(args, field) for field in VisionOption.model_fields}),
+        model_name=args.model,
+        sampling={name: value for name, value in sampling.items() if value is not None},
+        trust_remote_code=args.trust_remote_code,
+        as_json=args.json,
+    )
+
+
+def _serve(flags: CliSettingsSource[Any], args: argparse.Namespace) -> None:
+    from lookaway.serve import serve  # The web stack would slow `ask` down.
+
+    try:
+        settings = Settings(_cli_settings_source=flags(parsed_args=args))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        flag = "".join(f"--{name}: ".replace("_", "-") for name in problem["loc"][:1])
+        raise LookawayError(flag + problem["msg"].removeprefix("Value error, ")) from None
+    except SettingsError as error:
+        raise LookawayError(f"{error}; give JSON") from None
+    _use_profile(settings.profile)
+    serve(settings)
+
+
+def _use_profile(path: Path | None) -> None:
+    if path:
+        os.environ[PROFILE_VARIABLE] = str(path)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="lookaway", description="Vision-language models that let go of the image."
@@ -50,8 +78,21 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("lookaway"))
     commands = parser.add_subparsers(dest="command", required=True)
 
+    summary = "serve OpenAI's chat API, metrics and the chat page"
+    epilog = "Each flag is also a variable: --data-dir is LOOKAWAY_DATA_DIR."
+    command = commands.add_parser("serve", help=summary, description=summary, epilog=epilog)
+    flags: CliSettingsSource[Any] = CliSettingsSource(
+        Settings,
+        root_parser=command,
+        cli_kebab_case=True,
+        cli_implicit_flags=True,
+        cli_hide_none_type=True,
+    )
+    command.set_defaults(run=partial(_serve, flags))
+
     summary = "answer a question about an image, and say what withdrawing the image saved"
     command = commands.add_parser("ask", help=summary, description=summary)
+    command.set_defaults(run=_ask)
     command.add_argument("image", type=Path, metavar="IMAGE", help="an image file")
     command.add_argument("question", metavar="QUESTION")
     _add_vision_flags(command)
@@ -59,7 +100,9 @@ def _parser() -> argparse.ArgumentParser:
         "--model",
         help=f"a folder or a Hugging Face name (default: {GPU_MODEL} with a GPU, else {CPU_MODEL})",
     )
-    command.add_argument("--profile", metavar="FILE", help="the profile of a family of your own")
+    command.add_argument(
+        "--profile", type=Path, metavar="FILE", help="the profile of a family of your own"
+    )
     command.add_argument(
         "--trust-remote-code",
         action="store_true",

@@ -2,16 +2,44 @@
 
 
 class LookawayError(Exception):
-    """Its message is one line that names the cause and the fix."""
+    """Its message is one line that names the cause and the fix. It quotes no prompt or image."""
+
+    status = 400
+    code = "invalid_request"
+
+    def __init__(self, message: str, param: str | None = None):
+        super().__init__(message)
+        self.param = param
+        """The field of the request that is at fault."""
 
 
 class ImageError(LookawayError):
-    pass
+    code = "invalid_image"
+
+
+class BadKey(LookawayError):
+    status, code = 401, "invalid_api_key"
+
+
+class ForeignSite(LookawayError):
+    status, code = 403, "foreign_site"
 
 
 class ModelError(LookawayError):
-    pass
+    status, code = 404, "model_not_found"
+
+
+class TooSlow(LookawayError):
+    status, code = 408, "request_timeout"
+
+
+class TooLarge(LookawayError):
+    status, code = 413, "request_too_large"
+
+
+class QueueFull(LookawayError):
+    status, code = 429, "queue_full"
 
 
 class EngineError(LookawayError):
-    pass
+    status, code = 503, "engine_unavailable"

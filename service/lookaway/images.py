@@ -1,48 +1,113 @@
 """Turns an image file into what a viewer would show, at a size that the model can afford."""
 
-import base64
 import io
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple, Self
 
+import pybase64
 from PIL import Image, ImageOps
 from pillow_heif import register_heif_opener
 
 from lookaway.errors import ImageError
 
 register_heif_opener()
+# Pillow warns of damaged metadata, and of sizes that we allow.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 FORMATS = ("PNG", "JPEG", "WEBP", "HEIF", "AVIF", "TIFF", "GIF", "BMP")
+_PHOTO_FORMATS = ("JPEG", "MPO", "HEIF", "AVIF")
 MAX_PIXELS = 120_000_000
 MAX_ASPECT_RATIO = 100
 """A thinner image is padded: Qwen's processors refuse one past 200."""
 
 
-def load_image(path: Path, max_pixels: int) -> Image.Image:
-    """An upright RGB image of at most `max_pixels`, without metadata."""
-    too_large = f"{path} has over {MAX_PIXELS // 10**6} megapixels; scale it down"
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as stored:
-            if stored.width * stored.height > MAX_PIXELS:
-                raise ImageError(too_large)
+class ModelImage(NamedTuple):
+    url: str
+    """A data URL that we wrote."""
+    pixels: int
+
+
+class Picture:
+    """An image of which only the header has been read. Decode it once, by either method."""
+
+    def __init__(self, content: bytes, name: str):
+        self._content, self._name = content, name
+        with self._explained():
+            self._stored = Image.open(io.BytesIO(content), formats=FORMATS)
+            self.pixels = self._stored.width * self._stored.height
+            if self.pixels > MAX_PIXELS:
+                raise Image.DecompressionBombError
+
+    @classmethod
+    def from_file(cls, path: Path, name: str | None = None) -> Self:
+        name = name or str(path)
+        try:
+            return cls(path.read_bytes(), name)
+        except OSError as error:
+            raise ImageError(
+                f"cannot open {name}: {error.strerror}; give the path of an image"
+            ) from None
+
+    def as_shown(self, max_pixels: int) -> Image.Image:
+        """Upright, in RGB, of at most `max_pixels`, and without metadata."""
+        stored = self._stored
+        with self._explained():
             stored.draft(None, _fit(stored.size, max_pixels))  # A JPEG can decode smaller.
-            image = _on_white_paper(ImageOps.exif_transpose(stored))
-    except Image.DecompressionBombError:
-        raise ImageError(too_large) from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
-        if cause := getattr(error, "strerror", None):
-            raise ImageError(f"cannot open {path}: {cause}; give the path of an image") from None
-        raise ImageError(
-            f"{path} is damaged or not an image; save it as one of {', '.join(FORMATS)}"
-        ) from None
-    return _pad(image.resize(_fit(image.size, max_pixels), Image.Resampling.LANCZOS))
+            ImageOps.exif_transpose(stored, in_place=True)
+            image = _on_white_paper(stored)
+        size = _fit(image.size, max_pixels)
+        image = _pad(image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2))
+        image.info.clear()
+        return image
+
+    def for_model(self, max_pixels: int) -> ModelImage:
+        stored = self._stored
+        with self._explained():
+            if self._needs_no_change(max_pixels):
+                stored.draft(None, (1, 1))
+                stored.load()  # Proves that the file is whole.
+                return ModelImage(_data_url(self._content, str(stored.format)), self.pixels)
+        image = self.as_shown(max_pixels)
+        # A photo has lost detail already, and PNG would take ten times as long.
+        image_format = "JPEG" if stored.format in _PHOTO_FORMATS else "PNG"
+        return ModelImage(to_data_url(image, image_format), image.width * image.height)
+
+    def _needs_no_change(self, max_pixels: int) -> bool:
+        stored = self._stored
+        return (
+            stored.format in ("PNG", "JPEG")
+            and stored.mode == "RGB"
+            and self.pixels <= max_pixels
+            and max(stored.size) <= MAX_ASPECT_RATIO * min(stored.size)
+            and not (stored.has_transparency_data or stored.getexif() or "xmp" in stored.info)
+        )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Image.DecompressionBombError:
+            raise ImageError(
+                f"{self._name} has over {MAX_PIXELS // 10**6} megapixels; scale it down"
+            ) from None
+        except Exception:  # On a damaged file, Pillow's readers raise errors of every kind.
+            raise ImageError(
+                f"{self._name} is damaged or not an image; save it as one of {', '.join(FORMATS)}"
+            ) from None
 
 
-def to_data_url(image: Image.Image) -> str:
+def to_data_url(image: Image.Image, image_format: str = "PNG") -> str:
     buffer = io.BytesIO()
-    image.save(buffer, "PNG", compress_level=1)
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    image.save(buffer, image_format, compress_level=1, quality=95, subsampling=0)
+    return _data_url(buffer.getvalue(), image_format)
+
+
+def _data_url(content: bytes, image_format: str) -> str:
+    return f"data:image/{image_format.lower()};base64,{pybase64.b64encode_as_string(content)}"
 
 
 def _fit(size: tuple[int, int], max_pixels: int) -> tuple[int, int]:
@@ -54,12 +119,10 @@ def _fit(size: tuple[int, int], max_pixels: int) -> tuple[int, int]:
 def _on_white_paper(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip at 255.
         image = image.convert("I").point(lambda level: level / 257)
-    paper = Image.new("RGB", image.size, "white")
-    if image.has_transparency_data:
-        image = image.convert("RGBA")
-        paper.paste(image, mask=image)
-    else:
-        paper.paste(image)
+    if not image.has_transparency_data:
+        return image if image.mode == "RGB" else image.convert("RGB")
+    paper, image = Image.new("RGB", image.size, "white"), image.convert("RGBA")
+    paper.paste(image, mask=image)
     return paper
 
 

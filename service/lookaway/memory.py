@@ -13,7 +13,7 @@ ENGINE_OVERHEAD = 2 * _GIB
 
 def require_memory(folder: Path) -> None:
     needed = sum(file.stat().st_size for file in folder.glob("*.safetensors")) + ENGINE_OVERHEAD
-    available = _available_memory()
+    available = available_memory()
     if available < needed:
         raise EngineError(
             f"too little memory: the model needs about {needed / _GIB:.1f} GiB and "
@@ -21,7 +21,7 @@ def require_memory(folder: Path) -> None:
         )
 
 
-def _available_memory() -> int:
+def available_memory() -> int:
     available = psutil.virtual_memory().available
     container_limit = Path("/sys/fs/cgroup/memory.max")
     if container_limit.exists() and (limit := container_limit.read_text().strip()).isdigit():

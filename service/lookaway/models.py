@@ -13,7 +13,7 @@ from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils.tqdm import tqdm
 
-from lookaway.errors import LookawayError, ModelError
+from lookaway.errors import ModelError
 from radix_ext.profiles import Profile, ProfileError, find_profile
 
 GPU_MODEL = "Qwen/Qwen3-VL-8B-Thinking"
@@ -67,24 +67,6 @@ class _LateBar(tqdm):
 
     def __init__(self, *args: Any, **kwargs: Any):
         super().__init__(*args, **kwargs, delay=2)
-
-
-def refuse_control_tokens(text: str, folder: Path) -> None:
-    """The chat template would let such text pose as an image or as another turn."""
-    for token in _control_tokens(folder):
-        if token in text:
-            raise LookawayError(f"{token} is a control token of this model; remove it")
-
-
-def _control_tokens(folder: Path) -> list[str]:
-    whole, config = folder / "tokenizer.json", folder / "tokenizer_config.json"
-    if whole.is_file():
-        added = json.loads(whole.read_bytes())["added_tokens"]
-    elif config.is_file():  # Kimi-VL's tokenizer is code.
-        added = json.loads(config.read_bytes()).get("added_tokens_decoder", {}).values()
-    else:
-        raise ModelError(f"{folder} has no tokenizer; save the model's tokenizer there")
-    return [token["content"] for token in added if token["special"]]
 
 
 @contextmanager

@@ -1,17 +1,13 @@
 """A child `sglang serve` on loopback, which only its owner can call."""
 
 import contextlib
-import ctypes
 import gc
 import json
 import os
 import re
 import secrets
 import shutil
-import signal
 import socket
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -20,15 +16,17 @@ from typing import Self
 
 import httpx
 
+from lookaway import engine_log
 from lookaway.errors import EngineError
+from lookaway.processes import kill_group, start_python
 from radix_ext.cpu import OPENMP_DEFAULTS
 from radix_ext.profiles import Profile
-from radix_ext.settings import FORK_VARIABLE
+from radix_ext.settings import FORK_VARIABLE, PRIVATE_VARIABLE
 
 # What the `sglang` script runs. Collecting garbage would add a fifth to its imports, so that waits
 # until SGLang applies `gc_threshold`.
 _SGLANG = "import gc; gc.set_threshold(0); from sglang.cli.main import main; main()"
-_PR_SET_PDEATHSIG = 1
+WITHOUT_PLUGIN = "the engine ran without radix_ext; unset SGLANG_PLUGINS or add it there"
 _OUT_OF_MEMORY = re.compile(
     r"MemoryError|out of memory|(?:cannot|can't|unable to) allocate|failed to map segment"
     r"|leave no GPU memory|not enough memory|memory allocation.* failed|bad_alloc"
@@ -41,53 +39,71 @@ _ERROR_LINE = re.compile(r"^(?:[\w.]*(?:Error|Exception)|radix_ext|sglang serve:
 def profile_options(profile: Profile) -> dict[str, object]:
     """The server options that a family needs."""
     options: dict[str, object] = {"mm_process_config": {"image": dict(profile.processor_options)}}
-    if profile.reasoning_parser:
-        options["reasoning_parser"] = profile.reasoning_parser
-    return options
+    return options | profile.model_dump(
+        include={"reasoning_parser", "tool_call_parser"}, exclude_none=True
+    )
 
 
 class Replica:
-    """Starts on creation. `options` are SGLang's server arguments, by their Python names."""
+    """Starts on creation. `options` are SGLang's server arguments, by their Python names.
+
+    Its private folder is made in `parent`, and removed unless the log tells of a failure.
+    """
 
     def __init__(
-        self, model: Path, options: Mapping[str, object], env: Mapping[str, str] | None = None
+        self,
+        model: Path,
+        options: Mapping[str, object],
+        env: Mapping[str, str] | None = None,
+        parent: Path | None = None,
     ):
-        self._folder = Path(tempfile.mkdtemp(prefix="lookaway-"))
+        self._folder = Path(tempfile.mkdtemp(prefix="lookaway-engine-", dir=parent)).resolve()
         self._keep_log = False
         self.log_path = self._folder / "engine.log"
         self._reservation = _reserve_port()
         port, key = self._reservation.getsockname()[1], secrets.token_hex(24)
-        # In a private file, because anyone can read a command line.
-        key_file = self._folder / "key.yaml"
-        key_file.write_text(json.dumps({"api-key": key}))
+        self.url, self.headers = f"http://127.0.0.1:{port}", {"Authorization": f"Bearer {key}"}
         options = {
-            "model_path": str(model),
-            "host": "127.0.0.1",
-            "port": port,
-            "config": str(key_file),
             "skip_server_warmup": True,
             "sleep_on_idle": True,
             "gc_threshold": gc.get_threshold()[0],
+            "log_level_http": "warning",
             **options,
+            "model_path": str(model),
+            "host": "127.0.0.1",
+            "port": port,
+            # In a private file, because anyone can read a command line.
+            "config": self._write("key.yaml", {"api-key": key}),
         }
-        serve = [sys.executable, "-P", "-c", _SGLANG, "serve"]
+        own = {
+            FORK_VARIABLE: "1",
+            PRIVATE_VARIABLE: "1",
+            "PROMETHEUS_MULTIPROC_DIR": str(self._folder),
+            # By default the ranks meet at a TCP port that torch opens on every interface.
+            "SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE": f"file://{self._folder / 'ranks'}",
+            "GLOO_SOCKET_IFNAME": "lo",
+            "NCCL_SOCKET_IFNAME": "lo",
+            "SGLANG_LOGGING_CONFIG_PATH": self._write("logging.json", engine_log.CONFIG),
+        }
         with self.log_path.open("wb") as log:
-            self.process = subprocess.Popen(
-                [*serve, "--model-type=llm", *_flags(options)],
-                env={**OPENMP_DEFAULTS, **os.environ, FORK_VARIABLE: "1", **(env or {})},
-                stdin=subprocess.DEVNULL,
+            self.process = start_python(
+                ["-c", _SGLANG, "serve", "--model-type=llm", *_flags(options)],
+                env={**OPENMP_DEFAULTS, **os.environ, **own, **(env or {})},
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
-                preexec_fn=_die_with_parent,
             )
         self.client = httpx.Client(
-            base_url=f"http://127.0.0.1:{port}",
-            headers={"Authorization": f"Bearer {key}"},
+            base_url=self.url,
+            headers=self.headers,
             timeout=None,
             limits=httpx.Limits(max_connections=None),
             trust_env=False,
         )
+
+    def _write(self, name: str, content: object) -> str:
+        path = self._folder / name
+        path.write_text(json.dumps(content))
+        return str(path)
 
     def __enter__(self) -> Self:
         return self
@@ -117,9 +133,7 @@ class Replica:
 
     def stop(self) -> None:
         self.client.close()
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        kill_group(self.process)
         self._reservation.close()
         if not self._keep_log:
             shutil.rmtree(self._folder, ignore_errors=True)
@@ -141,8 +155,3 @@ def _reserve_port() -> socket.socket:
     reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     reservation.bind(("127.0.0.1", 0))
     return reservation
-
-
-def _die_with_parent() -> None:
-    """SGLang's own children do the same, so none outlives us, even after SIGKILL."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

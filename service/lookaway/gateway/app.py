@@ -1,0 +1,103 @@
+"""The gateway's routes."""
+
+import asyncio
+import time
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse, RedirectResponse, Response
+
+from lookaway.access import Guard
+from lookaway.errors import LookawayError
+from lookaway.gateway.chat_endpoint import ChatExchange
+from lookaway.gateway.engine_metrics import conform
+from lookaway.gateway.error_replies import error_body, error_reply
+from lookaway.gateway.openapi import CHAT_OPERATION, add_schemas
+from lookaway.gateway.service import ChatService
+from lookaway.settings import Settings
+
+_OPEN_PATHS = ("/", "/health", "/ready", "/docs", "/openapi.json")
+
+
+def create_app(service: ChatService, settings: Settings, page_port: int | None) -> FastAPI:
+    app = FastAPI(
+        title="Lookaway",
+        version=version("lookaway"),
+        summary="OpenAI's chat API, for models that let go of the image.",
+        redoc_url=None,
+        exception_handlers={LookawayError: _refused, HTTPException: _no_route, Exception: _failed},
+    )
+    app.add_middleware(Guard, keys=settings.api_keys, open_paths=_OPEN_PATHS)
+    created = int(time.time())
+
+    def model_card() -> dict[str, Any]:
+        profile, capacity = service.model.profile, service.engine.capacity
+        return {
+            "id": service.model.name,
+            "object": "model",
+            "created": created,
+            "owned_by": "lookaway",
+            "reasons": profile.markers is not None,
+            "default_after": profile.default_after,
+            "max_body_bytes": settings.max_body_bytes,
+            "max_model_len": capacity and capacity.context_tokens,
+            "kv_token_bytes": capacity and capacity.kv_token_bytes,
+        }
+
+    @app.post("/v1/chat/completions", openapi_extra=CHAT_OPERATION)
+    async def create_chat_completion() -> Response:
+        """OpenAI's endpoint. The reply, or a stream's last chunk, has a report under `vision`."""
+        return ChatExchange(service)
+
+    @app.get("/v1/models")
+    async def list_models() -> dict[str, Any]:
+        return {"object": "list", "data": [model_card()]}
+
+    @app.get("/v1/models/{name:path}")
+    async def retrieve_model(name: str) -> dict[str, Any]:
+        service.translator.require_model(name)
+        return model_card()
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """The process lives."""
+        return {"status": "alive"}
+
+    @app.get("/ready")
+    async def ready() -> dict[str, str]:
+        """It can answer. 503 while the engine starts, and while the service drains."""
+        service.require_ready()
+        return {"status": "ready"}
+
+    @app.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        """Savings and service metrics, and SGLang's own, for Prometheus."""
+        engine = await asyncio.to_thread(conform, await service.engine.metrics())
+        own = generate_latest(service.metrics.registry)
+        return Response(own + engine, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/", include_in_schema=False)
+    async def home(request: Request) -> Response:
+        return RedirectResponse(request.url.replace(port=page_port) if page_port else "/docs")
+
+    add_schemas(app.openapi())
+    return app
+
+
+async def _refused(request: Request, error: LookawayError) -> Response:
+    return error_reply(error)
+
+
+async def _no_route(request: Request, error: HTTPException) -> Response:
+    body = error_body(
+        error.status_code, "unknown_url", f"{error.detail}; /docs lists the endpoints"
+    )
+    return JSONResponse(body, error.status_code, error.headers)
+
+
+async def _failed(request: Request, error: Exception) -> Response:
+    message = "the gateway failed on this request; its log has the cause"
+    return JSONResponse(error_body(500, "internal_error", message), 500)

@@ -1,0 +1,85 @@
+"""What `lookaway serve` can be told, by flags or by `LOOKAWAY_*` variables."""
+
+import ipaddress
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from platformdirs import user_data_path
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from radix_ext.policy import PolicyName
+
+
+def _split(value: str | list[str]) -> list[str]:
+    text = value if isinstance(value, str) else ",".join(value)
+    return [word.strip() for word in text.split(",") if word.strip()]
+
+
+Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="LOOKAWAY_", env_ignore_empty=True, use_attribute_docstrings=True
+    )
+
+    model: str | None = None
+    """A folder or a Hugging Face name. By default, one that suits the machine."""
+    profile: Path | None = None
+    """The profile of a family of your own."""
+    trust_remote_code: bool = False
+    """Run the model's own Python files, as Kimi-VL needs."""
+    policy: PolicyName = "auto"
+    """For requests with no `vision` option."""
+    engine_options: dict[str, Any] = {}
+    """SGLang's server arguments, as JSON: {"tp_size": 2}."""
+
+    host: str = "127.0.0.1"
+    """Any address but loopback needs API keys."""
+    port: Port = 8000
+    """The API's port. 0 takes a free one."""
+    page: bool = True
+    """Serve the chat page."""
+    page_port: Port | None = None
+    """By default the port after the API's, or else a free one."""
+    data_dir: Path = user_data_path("lookaway")
+    """Holds the engine's log and the page's uploads."""
+    api_keys: Words = Field(default=[], repr=False)
+    """Separated by commas. Prefer the variable: anyone can read a command line."""
+    image_hosts: Words = []
+    """The hosts that an `image_url` may name, as HOST or HOST:PORT, separated by commas."""
+
+    max_body_mib: PositiveInt = 64
+    """The largest request, images included."""
+    max_images: PositiveInt = 32
+    """The most images in a request, over all its turns."""
+    max_tokens: PositiveInt = 32768
+    """The longest answer."""
+    max_requests: PositiveInt = 1024
+    """The most requests at once, running and queued."""
+    drain_seconds: float = Field(default=120, ge=0)
+    """How long answers may go on after SIGTERM."""
+    stall_seconds: PositiveInt = 300
+    """An engine that is silent for this long is restarted."""
+
+    @property
+    def max_body_bytes(self) -> int:
+        return self.max_body_mib << 20
+
+    @model_validator(mode="after")
+    def _needs_keys_beyond_loopback(self) -> Self:
+        if not self.api_keys and not is_loopback(self.host):
+            raise ValueError(
+                f"other machines can reach {self.host or 'an empty host'}; set LOOKAWAY_API_KEYS, "
+                "or keep --host 127.0.0.1"
+            )
+        return self

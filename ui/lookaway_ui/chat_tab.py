@@ -1,0 +1,99 @@
+"""A conversation about pictures, with what each answer saved."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from typing import Any
+
+import gradio as gr
+
+from lookaway.errors import LookawayError
+from lookaway_ui import controls, savings
+from lookaway_ui.client import Api, Card
+from lookaway_ui.turns import Json, Turn
+
+_WHY_NOT_AUTO = (
+    "This model does not reason, and `auto` withdraws only inside reasoning, so here it never "
+    "acts. The examples choose `mvw` to show a withdrawal."
+)
+_WHY_NOT_AUTO_ON_SMALL = "`auto` leaves small images in view, so the examples choose `mvw`."
+
+
+def draw_chat_tab(api: Api, card: Card) -> None:
+    turns = gr.State([])
+    with gr.Row():
+        with gr.Column(scale=3):
+            chat = controls.transcript(
+                480,
+                show_label=False,
+                elem_id="chat",
+                placeholder="Add a picture of a problem, or try an example.",
+            )
+            box = controls.question_box()
+        with gr.Column(scale=2):
+            picker = controls.Picker.draw(card, "auto" if card.reasons else "mvw")
+            gr.Markdown(_WHY_NOT_AUTO_ON_SMALL if card.reasons else _WHY_NOT_AUTO)
+            controls.example_buttons(card, box, picker)
+            summary = gr.Markdown(elem_id="summary")
+            plot = savings.empty_plot()
+            new_chat = gr.Button("New chat", size="sm")
+
+    async def answer(
+        asked: Json, history: list[Turn], policy: str, after: int | None, request: gr.Request
+    ) -> AsyncIterator[dict[Any, Any]]:
+        key = controls.key_of(request)
+        with controls.errors_as_toasts():
+            turn = await asyncio.to_thread(Turn.from_box, asked)
+            messages = await asyncio.to_thread(_messages, history, turn)
+            earlier = _shown(history) + turn.shown_question()
+            history.append(turn)
+            yield {chat: earlier + turn.shown_answer(), box: controls.busy(value=None), summary: ""}
+            fields = controls.request_fields(card, policy, after)
+            try:
+                async with aclosing(api.stream(key, turn.answer, messages=messages, **fields)) as s:
+                    async for _ in s:
+                        yield {chat: earlier + turn.shown_answer()}
+            except LookawayError:
+                # The question goes back to its box, and not into every later request.
+                history.remove(turn)
+                yield {chat: _shown(history), box: controls.idle(value=asked)}
+                raise
+            turn.running = False
+            token_bytes = (await api.card(key)).kv_token_bytes or 0
+            yield {
+                chat: earlier + turn.shown_answer(),
+                box: controls.idle(),
+                summary: savings.summary(turn.answer, token_bytes),
+                plot: savings.plot({"this answer": turn.answer}, token_bytes),
+            }
+
+    def stop(history: list[Turn]) -> tuple[list[Json], Any]:
+        for turn in history:
+            turn.running = False
+        return _shown(history), controls.idle()
+
+    def clear() -> tuple[Any, ...]:
+        return [], [], controls.idle(), "", None
+
+    answering = box.submit(
+        answer,
+        [box, turns, picker.policy, picker.after],
+        [chat, box, summary, plot],
+        show_progress="hidden",
+    )
+    box.stop(stop, turns, [chat, box], cancels=answering, show_progress="hidden")
+    gr.on(
+        [new_chat.click, chat.clear],
+        clear,
+        None,
+        [turns, chat, box, summary, plot],
+        cancels=answering,
+    )
+
+
+def _messages(history: list[Turn], turn: Turn) -> list[Json]:
+    return [*(m for past in history for m in (past.asked(), past.answered())), turn.asked()]
+
+
+def _shown(history: list[Turn]) -> list[Json]:
+    return [m for turn in history for m in (*turn.shown_question(), *turn.shown_answer())]

@@ -1,0 +1,90 @@
+"""One question under two policies, side by side."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+
+import gradio as gr
+
+from lookaway.errors import LookawayError
+from lookaway_ui import controls, savings
+from lookaway_ui.client import Answer, Api, Card
+from lookaway_ui.turns import Json, Turn
+
+_SIDES = ("A", "B")
+
+
+def draw_compare_tab(api: Api, card: Card) -> None:
+    box = controls.question_box()
+    examples = gr.Column()
+    pickers, panes = [], []
+    with gr.Row():
+        for side, policy in zip(_SIDES, ("off", "mvw"), strict=True):
+            with gr.Column():
+                pickers.append(controls.Picker.draw(card, policy, f"Policy {side}"))
+                panes.append(controls.transcript(320, label=side, elem_id=f"pane-{side}"))
+    with examples:
+        controls.example_buttons(card, box, pickers[1])
+    with gr.Row():
+        table = gr.Markdown(elem_id="comparison")
+        plot = savings.empty_plot()
+
+    async def compare(
+        request: gr.Request, asked: Json, *choices: Any
+    ) -> AsyncIterator[dict[Any, Any]]:
+        key, answers = controls.key_of(request), {}
+        with controls.errors_as_toasts():
+            question = await asyncio.to_thread(Turn.from_box, asked)
+            messages = [await asyncio.to_thread(question.asked)]
+            yield {box: controls.busy(), table: "", plot: None} | {pane: [] for pane in panes}
+            # One after the other, or each would be timed with the other's work.
+            for side, pane, policy, after in zip(
+                _SIDES, panes, choices[::2], choices[1::2], strict=True
+            ):
+                turn = replace(question, answer=Answer())
+                yield {pane: turn.shown_answer()}
+                fields = controls.request_fields(card, policy, after)
+                steps = api.stream(key, turn.answer, messages=messages, **fields)
+                try:
+                    async with aclosing(steps):
+                        async for _ in steps:
+                            yield {pane: turn.shown_answer()}
+                except LookawayError:
+                    yield {pane: [], box: controls.idle()}
+                    raise
+                turn.running = False
+                yield {pane: turn.shown_answer()}
+                answers[f"{side}: {fields['vision']['policy']}"] = turn.answer
+            token_bytes = (await api.card(key)).kv_token_bytes or 0
+            yield {
+                box: controls.idle(),
+                table: _table(answers, token_bytes),
+                plot: savings.plot(answers, token_bytes),
+            }
+
+    choices = [part for picker in pickers for part in (picker.policy, picker.after)]
+    comparing = box.submit(
+        compare, [box, *choices], [box, table, plot, *panes], show_progress="hidden"
+    )
+    box.stop(lambda: controls.idle(), None, box, cancels=comparing, show_progress="hidden")
+
+
+def _table(answers: dict[str, Answer], token_bytes: int) -> str:
+    def column(name: str, answer: Answer) -> tuple[str, ...]:
+        usage = answer.usage
+        cached = usage["prompt_tokens_details"]["cached_tokens"] / usage["prompt_tokens"]
+        return (
+            name,
+            "---",
+            f"{answer.first_token_seconds:.2f} s ({cached:.0%} cached)",
+            f"{answer.seconds - answer.first_token_seconds:.2f} s",
+            f"{usage['completion_tokens']:,}",
+            f"{savings.mean_mib(answer, token_bytes):,.1f} MiB",
+            savings.reads_change(answer),
+        )
+
+    heads = ("", "---", "First token", "Writing", "Tokens", "Mean KV held", "KV reads")
+    rows = zip(heads, *(column(*entry) for entry in answers.items()), strict=True)
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -1,0 +1,139 @@
+"""The inputs that the chat and the comparison share."""
+
+import html
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from lookaway import examples
+from lookaway.access import presented_key
+from lookaway.errors import LookawayError
+from lookaway_ui.client import Card
+from lookaway_ui.markup import LATEX_DELIMITERS
+
+# A model that does not reason is greedy and brief. One that does keeps its own settings.
+_PLAIN_SAMPLING = {"temperature": 0, "max_tokens": 512}
+_POLICIES = [
+    ("auto: withdraw where it pays, look again on a cue", "auto"),
+    ("mvw: withdraw for good", "mvw"),
+    ("mvw: withdraw, then look again once", "restore"),
+    ("tvc: read a smaller image again", "tvc"),
+    ("off: keep the image", "off"),
+]
+_LOOK_FOR = 16
+_EXAMPLES = (
+    ("Bar chart", examples.draw_bar_chart, "Describe this chart in one sentence.", "mvw", 18),
+    ("Price list", examples.draw_price_list, "Describe this table in detail.", "restore", 12),
+    ("Triangle", examples.draw_triangle, "Describe this figure, and find x.", "mvw", 16),
+)
+
+
+@dataclass(frozen=True)
+class Picker:
+    policy: gr.Dropdown
+    after: gr.Number
+
+    @classmethod
+    def draw(cls, card: Card, policy: str, label: str = "Policy") -> "Picker":
+        return cls(
+            gr.Dropdown(_POLICIES, value=policy, label=label, filterable=False),
+            gr.Number(
+                None,
+                label="Look away after (tokens)",
+                placeholder=f"{card.default_after}",
+                minimum=0,
+                precision=0,
+            ),
+        )
+
+
+def request_fields(card: Card, policy: str, after: int | None) -> dict[str, Any]:
+    vision: dict[str, Any] = {"policy": policy, "after": after}
+    if policy == "restore":
+        away = card.default_after if after is None else after
+        vision |= {"policy": "mvw", "revisit_at": [2 * away + 1], "look_for": _LOOK_FOR}
+    return {"vision": vision, **({} if card.reasons else _PLAIN_SAMPLING)}
+
+
+def question_box() -> gr.MultimodalTextbox:
+    box = gr.MultimodalTextbox(
+        file_count="multiple",
+        placeholder="Ask; attach or paste a picture",
+        show_label=False,
+        max_plain_text_length=1 << 30,
+    )
+    with gr.Accordion("Take a photo", open=False):
+        camera = gr.Image(
+            sources=["webcam"],
+            type="filepath",
+            format="jpeg",
+            show_label=False,
+            webcam_options=gr.WebcamOptions(
+                mirror=False,
+                constraints={"video": {"facingMode": "environment", "width": {"ideal": 2048}}},
+            ),
+        )
+    camera.change(_attach, [camera, box], [camera, box], show_progress="hidden")
+    return box
+
+
+def _attach(photo: str | None, box: dict[str, Any]) -> Any:
+    return (None, box | {"files": [*box["files"], photo]}) if photo else gr.skip()
+
+
+def example_buttons(card: Card, box: gr.MultimodalTextbox, picker: Picker) -> None:
+    folder = Path(os.environ["GRADIO_TEMP_DIR"])
+
+    def button(name: str, draw: Any, question: str, policy: str, after: int) -> None:
+        def fill() -> tuple[dict[str, Any], str, int | None]:
+            path = folder / f"{name}.png"
+            if not path.exists():
+                draw().save(path)
+            # These drawings are too small for `auto`.
+            moment = None if card.reasons and policy == "mvw" else after
+            return {"text": question, "files": [str(path)]}, policy, moment
+
+        gr.Button(name, size="sm", min_width=90).click(
+            fill, None, [box, picker.policy, picker.after], show_progress="hidden"
+        )
+
+    with gr.Row():
+        for example in _EXAMPLES:
+            button(*example)
+
+
+def transcript(height: int, **options: Any) -> gr.Chatbot:
+    return gr.Chatbot(
+        latex_delimiters=LATEX_DELIMITERS,
+        height=height,
+        buttons=[],
+        feedback_options=None,
+        allow_tags=False,
+        **options,
+    )
+
+
+def key_of(request: gr.Request) -> str:
+    return presented_key(request.headers.get("authorization", ""))
+
+
+@contextmanager
+def errors_as_toasts() -> Iterator[None]:
+    try:
+        yield
+    except LookawayError as error:
+        # A toast is HTML, and a message may name a file or a control token.
+        raise gr.Error(html.escape(str(error)), print_exception=False) from None
+
+
+def busy(**changes: Any) -> Any:
+    return gr.update(submit_btn=False, stop_btn=True, **changes)
+
+
+def idle(**changes: Any) -> Any:
+    return gr.update(submit_btn=True, stop_btn=False, **changes)

@@ -1,0 +1,76 @@
+"""Turns a model's or a user's text into HTML in which it stays text, with its math set apart.
+
+Gradio would take every `$` for math and every `<` for a tag. So the Markdown is rendered here,
+and each formula goes between characters of Unicode's private area, which KaTeX is told to seek.
+"""
+
+import html
+import re
+from collections.abc import Sequence
+
+from markdown_it import MarkdownIt
+
+_INLINE, _DISPLAY, _CLOSE, _SLOT, _MARK = "\ue000\ue001\ue002\ue003\ue004"
+LATEX_DELIMITERS = [
+    {"left": _INLINE, "right": _CLOSE, "display": False},
+    {"left": _DISPLAY, "right": _CLOSE, "display": True},
+]
+_RESERVED = re.compile("[\ue000-\ue004]")
+# A lone `$` follows Pandoc's rule: no space inside either end, and no digit after the closing one.
+_SPANS = re.compile(
+    r"""(?P<code>^```.*?(?:^```|\Z)|`[^`\n]+`|\\\$)
+    |\$\$(?P<dollars>(?:(?!\$\$).)+)\$\$
+    |\\\[(?P<brackets>(?:(?!\\[\[\]](?!\d)).)+)\\\]
+    |\\\((?P<parens>(?:(?!\\[()]).)+)\\\)
+    |\$(?P<dollar>[^\s$](?:[^$\n]*[^\s$\\])?)\$(?!\d)
+    |(?P<times>(?<=[\w)])\*(?=[\w(]))""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+# An image would make the browser call any address that the text names.
+_MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable(["image", "reference", "lheading"])
+
+
+def to_html(text: str, marks: Sequence[tuple[int, str]] = ()) -> str:
+    """`marks` are pieces of HTML with their places in `text`, in order."""
+    text = _RESERVED.sub("\ufffd", text)
+    formulas: list[str] = []
+    source, position = [], 0
+    places = [_word_end(text, place) for place, _ in reversed(marks)]
+
+    def copy_to(end: int) -> None:
+        nonlocal position
+        while places and places[-1] <= end:
+            place = max(places.pop(), position)  # One inside a formula follows it.
+            source.append(text[position:place] + _MARK)
+            position = place
+        source.append(text[position:end])
+
+    for span in _SPANS.finditer(text):
+        copy_to(span.start())
+        position, kind = span.end(), span.lastgroup
+        if kind == "code":
+            source.append(span[0] + "\n" * span[0].startswith("```"))
+        elif kind == "times":
+            source.append(r"\*")
+        else:
+            opening = _DISPLAY if kind in ("dollars", "brackets") else _INLINE
+            formulas.append(opening + html.escape(span[str(kind)]) + _CLOSE)
+            source.append(_SLOT)
+    copy_to(len(text))
+
+    fillings = {_SLOT: iter(formulas), _MARK: (mark for _, mark in marks)}
+    rendered = _MARKDOWN.render("".join(source))
+    rendered = re.sub(f"[{_SLOT}{_MARK}]", lambda slot: next(fillings[slot[0]]), rendered)
+    # On one line it is a single block of HTML, which Gradio's own Markdown leaves alone.
+    return "<div>" + re.sub(r"(?<=>)\n", "", rendered).replace("\n", "&#10;") + "</div>"
+
+
+def _word_end(text: str, place: int) -> int:
+    """A mark splits no word, and stands before no list's number or heading's sign."""
+    place = min(place, len(text))
+    if text[:place].rstrip(" ").endswith("\n"):
+        return len(text[:place].rstrip())
+    return place + len(_WORD.match(text, place)[0])  # type: ignore[index]
+
+
+_WORD = re.compile(r"[!-~]{0,20}")

@@ -1,0 +1,53 @@
+"""Puts the tabs together, behind the same guard as the API."""
+
+import asyncio
+
+import gradio as gr
+from fastapi import FastAPI
+
+from lookaway.access import Guard
+from lookaway_ui.chat_tab import draw_chat_tab
+from lookaway_ui.client import Api
+from lookaway_ui.compare_tab import draw_compare_tab
+from lookaway_ui.markup import to_html
+
+_HOUR = 3600
+UPLOAD_LIFETIME = 24 * _HOUR
+_CSS = """
+.gradio-container { max-width: 1280px !important; margin: auto; }
+mark.look { margin: 0 .3em; padding: .05em .55em; border-radius: 1em; font-size: .78em;
+  font-weight: 600; white-space: nowrap; color: #fff !important; background: #c2410c; }
+mark.look.back { background: #0f766e; }
+p.note { font-style: italic; opacity: .7; }
+.katex-display { overflow: auto hidden; }
+"""
+
+
+def create_app(api_url: str, keys: list[str]) -> Guard:
+    card = asyncio.run(Api(api_url).card(keys[0] if keys else ""))
+    api = Api(api_url)
+    with gr.Blocks(
+        title="Lookaway", analytics_enabled=False, delete_cache=(_HOUR, UPLOAD_LIFETIME)
+    ) as blocks:
+        gr.HTML(f"<h1>Lookaway</h1>{to_html(f'`{card.id}`')}", padding=False)
+        with gr.Tab("Chat"):
+            draw_chat_tab(api, card)
+        with gr.Tab("Compare"):
+            draw_compare_tab(api, card)
+    # The API has the queue. Gradio's default would answer one user at a time.
+    blocks.queue(default_concurrency_limit=None, api_open=False)
+    blocks.max_threads = 256
+    app = gr.mount_gradio_app(
+        FastAPI(openapi_url=None),
+        blocks,
+        "",
+        footer_links=[],
+        run_history=False,
+        ssr_mode=False,
+        enable_monitoring=False,
+        max_file_size=card.max_body_bytes,
+        # The default fonts come from another site.
+        theme=gr.themes.Default(primary_hue="teal", font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+        css=_CSS,
+    )
+    return Guard(app, keys, challenge='Basic realm="Any name, and an API key as the password"')

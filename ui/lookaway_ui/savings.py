@@ -1,0 +1,86 @@
+"""The KV that an answer held, token by token, from its report."""
+
+import math
+from itertools import pairwise
+
+import gradio as gr
+import pandas as pd
+
+from lookaway_ui.client import Answer
+
+KEPT = "image kept"
+_POOL = 4
+_MIB = 1 << 20
+
+
+def held_tokens(answer: Answer) -> list[tuple[int, int]]:
+    """The corners of the line of KV tokens over output tokens.
+
+    After a re-prefill it is an estimate: the report does not give the pooled image's size.
+    """
+    assert answer.report
+    image, last = answer.report["image_tokens"], answer.usage["completion_tokens"]
+    text = answer.usage["prompt_tokens"] - image
+    sizes = {"withdraw": 0, "restore": image, "reprefill": math.ceil(image / _POOL**2)}
+    corners, in_view = [(0, text + image)], image
+    for event in answer.report["events"]:
+        before, in_view = in_view, sizes.get(event["kind"], in_view)
+        corners += [(event["at"], text + event["at"] + size) for size in (before, in_view)]
+    return [*corners, (last, text + last + in_view)]
+
+
+def mean_mib(answer: Answer, token_bytes: int) -> float:
+    corners = held_tokens(answer)
+    area = sum((b - a) * (low + high) / 2 for (a, low), (b, high) in pairwise(corners))
+    return area / max(corners[-1][0], 1) * token_bytes / _MIB
+
+
+def empty_plot() -> gr.LinePlot:
+    return gr.LinePlot(
+        x="output tokens",
+        y="KV held (MiB)",
+        color="view",
+        label="KV held, against keeping the image",
+        height=260,
+        elem_classes="kv-plot",
+    )
+
+
+def plot(answers: dict[str, Answer], token_bytes: int) -> gr.LinePlot:
+    usages = [answer.usage for answer in answers.values()]
+    prompt, last = usages[0]["prompt_tokens"], max(usage["completion_tokens"] for usage in usages)
+    lines = {name: held_tokens(answer) for name, answer in answers.items()}
+    lines[KEPT] = [(0, prompt), (last, prompt + last)]
+    rows = [
+        # Two points at one step would be averaged, so a drop leans by a hair.
+        (step + index / 1000, tokens * token_bytes / _MIB, name)
+        for name, corners in lines.items()
+        for index, (step, tokens) in enumerate(corners)
+    ]
+    frame = pd.DataFrame(rows, columns=["output tokens", "KV held (MiB)", "view"])
+    colours = dict(zip(answers, ("#0d9488", "#ea580c"), strict=False)) | {KEPT: "#9ca3af"}
+    top = 1.05 * max(row[1] for row in rows)
+    return gr.LinePlot(
+        frame, x="output tokens", y="KV held (MiB)", color="view", color_map=colours, y_lim=[0, top]
+    )
+
+
+def summary(answer: Answer, token_bytes: int) -> str:
+    report = answer.report
+    assert report
+    timing = f"{answer.usage['completion_tokens']:,} tokens in {answer.seconds:.1f} s."
+    if not report["image_tokens"]:
+        return f"{timing} There was no image to withdraw."
+    if not report["events"]:
+        return f"{timing} The image stayed in view: `{report['policy']}` did not act."
+    size = report["image_tokens"] * token_bytes / _MIB
+    return (
+        f"**{reads_change(answer)} KV reads** than keeping the image, which takes "
+        f"{report['image_tokens']:,} tokens ({size:,.1f} MiB). {timing}"
+    )
+
+
+def reads_change(answer: Answer) -> str:
+    assert answer.report
+    reads, kept = answer.report["kv_reads"], answer.report["kv_reads_kept"]
+    return f"{abs(1 - reads / kept) if kept else 0:.0%} {'more' if reads > kept else 'fewer'}"

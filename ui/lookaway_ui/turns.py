@@ -1,0 +1,108 @@
+"""A question and its answer: as the API gets them, and as the page shows them."""
+
+import html
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import pybase64
+
+from lookaway.errors import LookawayError
+from lookaway.images import Picture
+from lookaway_ui.client import Answer
+from lookaway_ui.markup import to_html
+
+DEFAULT_QUESTION = "Solve the problem in the picture."
+_THUMBNAIL_PIXELS = 420 * 315
+_MARKS = {
+    "withdraw": ("away", "looked away"),
+    "restore": ("back", "looked again"),
+    "reprefill": ("back", "looked again"),
+    "reprefill_left_out": ("away", "no room to look again"),
+}
+Json = dict[str, Any]
+
+
+@dataclass
+class Turn:
+    question: str
+    files: list[Path]
+    thumbnails: list[Path]
+    answer: Answer = field(default_factory=Answer)
+    running: bool = True
+
+    @classmethod
+    def from_box(cls, box: Json) -> Self:
+        """From a MultimodalTextbox. Decodes images, so call it off the event loop."""
+        files, question = [Path(file) for file in box["files"]], box["text"].strip()
+        if not question and not files:
+            raise LookawayError("type a question, or add a picture")
+        return cls(question or DEFAULT_QUESTION, files, [_thumbnail(file) for file in files])
+
+    def asked(self) -> Json:
+        """The files go as they are: the API holds them to the model's budget."""
+        images = [{"type": "image_url", "image_url": {"url": _data_url(f)}} for f in self.files]
+        return {"role": "user", "content": [*images, {"type": "text", "text": self.question}]}
+
+    def answered(self) -> Json:
+        return {"role": "assistant", "content": self.answer.text}
+
+    def shown_question(self) -> list[Json]:
+        pictures = [{"path": str(path), "alt_text": "Your picture"} for path in self.thumbnails]
+        return [{"role": "user", "content": [*pictures, to_html(self.question)]}]
+
+    def shown_answer(self) -> list[Json]:
+        answer, (in_reasoning, in_text) = self.answer, _marks(self.answer)
+        messages: list[Json] = []
+        if answer.reasoning:
+            thinking = self.running and not answer.text
+            title = "Reasoning" + (", with marks where the image left" if in_reasoning else "")
+            messages.append(
+                {
+                    "role": "assistant",
+                    "content": to_html(answer.reasoning, in_reasoning),
+                    "metadata": {"title": title, "status": "pending" if thinking else "done"},
+                }
+            )
+        text = to_html(answer.text, in_text) if answer.text or in_text else ""
+        if note := self._note():
+            text += f'<p class="note">{note}</p>'
+        return [*messages, {"role": "assistant", "content": text}] if text else messages
+
+    def _note(self) -> str:
+        answer = self.answer
+        if self.running:
+            return "" if answer.ends else "Reading…"
+        if answer.finish_reason is None:
+            return "Stopped."
+        return "Cut off at the length limit." if answer.finish_reason == "length" else ""
+
+
+def _marks(answer: Answer) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
+    """Each event follows the chunk that holds the last token written under the old view."""
+    in_reasoning, in_text = [], []
+    for event in answer.report["events"] if answer.report else ():
+        style, words = _MARKS[event["kind"]]
+        detail = html.escape(f"output token {event['at']}: {event['reason']}")
+        mark = f'<mark class="look {style}" title="{detail}">{words}</mark>'
+        ends = answer.ends or [(0, 0, 0)]
+        _, reasoning, text = next((end for end in ends if end[0] > event["at"]), ends[-1])
+        if text or not reasoning:
+            in_text.append((text, mark))
+        else:
+            in_reasoning.append((reasoning, mark))
+    return in_reasoning, in_text
+
+
+def _thumbnail(file: Path) -> Path:
+    """What the model will see. Browsers cannot show HEIC or TIFF."""
+    path = file.with_name(f"{file.name:.100}.shown.png")
+    Picture.from_file(file, file.name).as_shown(_THUMBNAIL_PIXELS).save(path)
+    return path
+
+
+def _data_url(file: Path) -> str:
+    try:
+        return f"data:;base64,{pybase64.b64encode_as_string(file.read_bytes())}"
+    except FileNotFoundError:
+        raise LookawayError("this chat's pictures have expired; start a new chat") from None
