@@ -70,12 +70,18 @@ def draw_image(number: int, tokens: int) -> str:
 
 
 @contextmanager
-def serve(work: Workload, **options: Any) -> Iterator[Replica]:
+def random_model(work: Workload) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Its folder, and the server options that it needs."""
     with tempfile.TemporaryDirectory() as folder:
         model = save_qwen3_vl(Path(folder), work.text, work.vision, weights=False)
-        with Replica(model, {"load_format": "dummy", **work.server, **options}) as replica:
-            replica.wait_until_ready()
-            yield replica
+        yield model, {"load_format": "dummy", **work.server}
+
+
+@contextmanager
+def serve(work: Workload, **options: Any) -> Iterator[Replica]:
+    with random_model(work) as (model, needed), Replica(model, needed | options) as replica:
+        replica.wait_until_ready()
+        yield replica
 
 
 def answer(

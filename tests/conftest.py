@@ -9,6 +9,7 @@ from lookaway.models import Model
 from lookaway.replica import Replica, profile_options
 from tests.support.engine import Engine
 from tests.support.families import FAMILIES
+from tests.support.service import KEY, LIMITS, OTHER_KEY, Service
 
 # The workers share the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -22,13 +23,13 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Keep each set-up's tests together and on one worker, which runs one engine at a time."""
 
-    def setup_name(item):
+    def group_name(item):
         setup = getattr(item, "callspec", None) and item.callspec.params.get("setup")
-        return setup.name if setup else ""
+        return setup.name if setup else "service" * ("service" in item.fixturenames)
 
-    items.sort(key=setup_name)
+    items.sort(key=lambda item: (group_name(item), bool(item.get_closest_marker("last"))))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(setup_name(item) or item.path.stem))
+        item.add_marker(pytest.mark.xdist_group(group_name(item) or item.path.stem))
 
 
 @pytest.fixture(scope="session")
@@ -76,3 +77,25 @@ def engine(setup, running_engine):
     print(engine.replica.log_path.read_bytes()[log_start:][-6000:].decode(errors="replace"))
     engine.slow_down(None)
     engine.wait_until_nothing_is_held()
+
+
+@pytest.fixture(scope="session")
+def running_service(checkpoint, tmp_path_factory):
+    env = {"LOOKAWAY_API_KEYS": f"{KEY}, {OTHER_KEY}", "LOOKAWAY_IMAGE_HOSTS": "localhost"}
+    service = Service(checkpoint("scripted"), tmp_path_factory.mktemp("service"), *LIMITS, env=env)
+    yield service
+    service.kill()
+
+
+@pytest.fixture
+def service(running_service):
+    """A ready `lookaway serve` with two keys, which must be idle when the test ends."""
+    service = running_service
+    if service.process.poll() is not None:
+        service.start()
+    service.wait_until_ready()
+    yield service
+    print(service.output()[-4000:])
+    if service.process.poll() is None and service.is_ready():
+        service.slow_down(None)
+        service.wait_until_idle()

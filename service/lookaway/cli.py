@@ -55,7 +55,7 @@ def _serve(flags: CliSettingsSource[Any], args: argparse.Namespace) -> None:
     from lookaway.serve import serve  # The web stack would slow `ask` down.
 
     try:
-        settings = Settings(_cli_settings_source=flags(parsed_args=args))
+        settings = Settings(_cli_settings_source=flags(parsed_args=args))  # type: ignore[call-arg]
     except ValidationError as error:
         problem = error.errors()[0]
         flag = "".join(f"--{name}: ".replace("_", "-") for name in problem["loc"][:1])

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
@@ -39,6 +40,7 @@ class Supervisor:
         self.ready = asyncio.Event()
         self.replica: Replica | None = None
         self._session: aiohttp.ClientSession | None = None
+        self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
         self._folder, self._settings = folder, settings
         self._options = {
             **profile_options(model.profile),
@@ -87,6 +89,7 @@ class Supervisor:
         headers = {"Content-Type": "application/json"}
         with engine_faults():
             response = await self._session.post("/v1/chat/completions", data=body, headers=headers)
+        self._responses.add(response)
         async with response:
             yield response
 
@@ -101,26 +104,30 @@ class Supervisor:
 
     async def _run_one_replica(self) -> None:
         connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS)
-        with Replica(self._folder, self._options, self._env, self._settings.data_dir) as replica:
-            session = aiohttp.ClientSession(
-                replica.url,
-                headers={**replica.headers, "Accept-Encoding": "identity"},
-                connector=connector,
-                timeout=aiohttp.ClientTimeout(),
-            )
-            self.replica, self._session = replica, session
-            watch = asyncio.create_task(self._start_and_watch(session))
-            try:
-                while replica.process.poll() is None and not watch.done():
-                    await asyncio.wait([watch], timeout=0.1)
-                if watch.done() and isinstance(refusal := watch.exception(), EngineError):
-                    raise refusal
-                raise replica.failure()
-            finally:
-                self.ready.clear()
-                self._session = None
-                watch.cancel()
-                await session.close()
+        replica = Replica(self._folder, self._options, self._env, self._settings.data_dir)
+        session = aiohttp.ClientSession(
+            replica.url,
+            headers={**replica.headers, "Accept-Encoding": "identity"},
+            connector=connector,
+            timeout=aiohttp.ClientTimeout(),
+        )
+        self.replica, self._session = replica, session
+        watch = asyncio.create_task(self._start_and_watch(session))
+        try:
+            while replica.process.poll() is None and not watch.done():
+                await asyncio.wait([watch], timeout=0.1)
+            if watch.done() and isinstance(refusal := watch.exception(), EngineError):
+                raise refusal
+            raise replica.failure()
+        finally:
+            self.ready.clear()
+            self._session = None
+            watch.cancel()
+            replica.stop()
+            # Closing the session alone would leave their readers waiting for ever.
+            for response in list(self._responses):
+                response.close()
+            await session.close()
 
     async def _start_and_watch(self, session: aiohttp.ClientSession) -> None:
         while not (model := await _served_model(session)):

@@ -1,5 +1,6 @@
 """The model sees what a viewer shows."""
 
+import base64
 import io
 
 import numpy as np
@@ -7,14 +8,14 @@ import pytest
 from PIL import ExifTags, Image, ImageOps
 
 from lookaway.errors import ImageError
-from lookaway.images import FORMATS, load_image
+from lookaway.images import FORMATS, Picture
 
 BUDGET = 1024 * 1024
 
 
 @pytest.fixture
 def load(tmp_path):
-    """Saves under a name that says nothing of the format, and loads."""
+    """Saves under a name that says nothing of the format, and opens what the engine would get."""
 
     def save_and_load(content, image_format="PNG", **options):
         path = tmp_path / "upload.dat"
@@ -22,7 +23,8 @@ def load(tmp_path):
             path.write_bytes(content)
         else:
             content.save(path, image_format, **options)
-        return load_image(path, BUDGET)
+        url = Picture.from_file(path).for_model(BUDGET).url
+        return Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
 
     return save_and_load
 
@@ -105,3 +107,18 @@ def truncated_jpeg():
 def test_a_file_that_is_no_image_names_itself_and_the_formats(load, content):
     with pytest.raises(ImageError, match=r"upload\.dat is damaged or not an image.*PNG, JPEG"):
         load(content)
+
+
+def test_a_file_damaged_anywhere_is_read_or_refused(load):
+    random, outcomes = np.random.default_rng(0), set()
+    for image_format in FORMATS:
+        buffer = io.BytesIO()
+        page().save(buffer, image_format)
+        for _ in range(20):
+            content = np.frombuffer(buffer.getvalue(), np.uint8).copy()
+            content[random.integers(min(len(content), 300), size=2)] = random.integers(256, size=2)
+            try:
+                outcomes.add(load(content.tobytes()).convert("RGB").mode)
+            except ImageError:
+                outcomes.add("refused")
+    assert outcomes == {"RGB", "refused"}

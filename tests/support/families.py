@@ -8,6 +8,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from lookaway.models import CPU_MODEL, Model
 from radix_ext.testing import kimi_vl, mllama, qwen
 from radix_ext.testing.reference import MaskedReference
+from tests.support.scripted import save_scripted
 
 
 def load(folder):
@@ -34,6 +35,7 @@ FAMILIES = {
     "qwen3-two-heads": Family(
         lambda folder: qwen.save_qwen3_vl(folder, {"num_key_value_heads": 2})
     ),
+    "scripted": Family(save_scripted),
     "qwen3.5": Family(qwen.save_qwen3_5),
     "kimi": Family(kimi_vl.save_kimi_vl, kimi_vl.IMAGE, kimi_vl.load_kimi_vl),
     "mllama": Family(mllama.save_mllama, mllama.IMAGE, load, mllama.CrossAttentionReference),

@@ -39,7 +39,7 @@ def draw_chat_tab(api: Api, card: Card) -> None:
             new_chat = gr.Button("New chat", size="sm")
 
     async def answer(
-        asked: Json, history: list[Turn], policy: str, after: int | None, request: gr.Request
+        asked: Json, history: list[Turn], policy: str, after: int, request: gr.Request
     ) -> AsyncIterator[dict[Any, Any]]:
         key = controls.key_of(request)
         with controls.errors_as_toasts():
@@ -73,7 +73,7 @@ def draw_chat_tab(api: Api, card: Card) -> None:
         return _shown(history), controls.idle()
 
     def clear() -> tuple[Any, ...]:
-        return [], [], controls.idle(), "", None
+        return [], [], controls.idle(), "", savings.no_lines()
 
     answering = box.submit(
         answer,

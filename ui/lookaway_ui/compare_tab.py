@@ -24,7 +24,7 @@ def draw_compare_tab(api: Api, card: Card) -> None:
         for side, policy in zip(_SIDES, ("off", "mvw"), strict=True):
             with gr.Column():
                 pickers.append(controls.Picker.draw(card, policy, f"Policy {side}"))
-                panes.append(controls.transcript(320, label=side, elem_id=f"pane-{side}"))
+                panes.append(controls.transcript(260, label=side, elem_id=f"pane-{side}"))
     with examples:
         controls.example_buttons(card, box, pickers[1])
     with gr.Row():
@@ -38,7 +38,9 @@ def draw_compare_tab(api: Api, card: Card) -> None:
         with controls.errors_as_toasts():
             question = await asyncio.to_thread(Turn.from_box, asked)
             messages = [await asyncio.to_thread(question.asked)]
-            yield {box: controls.busy(), table: "", plot: None} | {pane: [] for pane in panes}
+            yield {box: controls.busy(), table: "", plot: savings.no_lines()} | {
+                pane: [] for pane in panes
+            }
             # One after the other, or each would be timed with the other's work.
             for side, pane, policy, after in zip(
                 _SIDES, panes, choices[::2], choices[1::2], strict=True

@@ -25,38 +25,38 @@ _POLICIES = [
     ("tvc: read a smaller image again", "tvc"),
     ("off: keep the image", "off"),
 ]
-_LOOK_FOR = 16
+_MOMENTS = (0, 4, 8, 12, 16, 20, 32, 64, 128, 256, 500, 1000, 2000)
+_DEFAULT_MOMENT = -1
+_CHART_QUESTION = "What does this chart show? Answer in two sentences."
 _EXAMPLES = (
-    ("Bar chart", examples.draw_bar_chart, "Describe this chart in one sentence.", "mvw", 18),
-    ("Price list", examples.draw_price_list, "Describe this table in detail.", "restore", 12),
-    ("Triangle", examples.draw_triangle, "Describe this figure, and find x.", "mvw", 16),
+    ("Bar chart", examples.draw_bar_chart, _CHART_QUESTION, "restore", 20),
+    ("Price list", examples.draw_price_list, "Describe this table in one sentence.", "mvw", 12),
+    ("Triangle", examples.draw_triangle, "How can I find x?", "mvw", 8),
 )
 
 
 @dataclass(frozen=True)
 class Picker:
     policy: gr.Dropdown
-    after: gr.Number
+    after: gr.Dropdown
 
     @classmethod
     def draw(cls, card: Card, policy: str, label: str = "Policy") -> "Picker":
+        moments = [(f"the policy's own count (M = {card.default_after})", _DEFAULT_MOMENT)]
+        moments += [(f"{count} tokens", count) for count in _MOMENTS]
         return cls(
             gr.Dropdown(_POLICIES, value=policy, label=label, filterable=False),
-            gr.Number(
-                None,
-                label="Look away after (tokens)",
-                placeholder=f"{card.default_after}",
-                minimum=0,
-                precision=0,
-            ),
+            gr.Dropdown(moments, value=_DEFAULT_MOMENT, label="Look away after", filterable=False),
         )
 
 
-def request_fields(card: Card, policy: str, after: int | None) -> dict[str, Any]:
-    vision: dict[str, Any] = {"policy": policy, "after": after}
+def request_fields(card: Card, policy: str, after: int) -> dict[str, Any]:
+    vision: dict[str, Any] = {"policy": policy}
+    if after != _DEFAULT_MOMENT:
+        vision["after"] = after
     if policy == "restore":
-        away = card.default_after if after is None else after
-        vision |= {"policy": "mvw", "revisit_at": [2 * away + 1], "look_for": _LOOK_FOR}
+        away = vision.get("after", card.default_after)
+        vision |= {"policy": "mvw", "revisit_at": [away + max(away // 3, 4)]}
     return {"vision": vision, **({} if card.reasons else _PLAIN_SAMPLING)}
 
 
@@ -90,12 +90,11 @@ def example_buttons(card: Card, box: gr.MultimodalTextbox, picker: Picker) -> No
     folder = Path(os.environ["GRADIO_TEMP_DIR"])
 
     def button(name: str, draw: Any, question: str, policy: str, after: int) -> None:
-        def fill() -> tuple[dict[str, Any], str, int | None]:
+        def fill() -> tuple[dict[str, Any], str, int]:
             path = folder / f"{name}.png"
             if not path.exists():
                 draw().save(path)
-            # These drawings are too small for `auto`.
-            moment = None if card.reasons and policy == "mvw" else after
+            moment = _DEFAULT_MOMENT if card.reasons else after
             return {"text": question, "files": [str(path)]}, policy, moment
 
         gr.Button(name, size="sm", min_width=90).click(

@@ -16,6 +16,7 @@ LATEX_DELIMITERS = [
     {"left": _DISPLAY, "right": _CLOSE, "display": True},
 ]
 _RESERVED = re.compile("[\ue000-\ue004]")
+_WORD = re.compile(r"[!-~]*")
 # A lone `$` follows Pandoc's rule: no space inside either end, and no digit after the closing one.
 _SPANS = re.compile(
     r"""(?P<code>^```.*?(?:^```|\Z)|`[^`\n]+`|\\\$)
@@ -70,7 +71,4 @@ def _word_end(text: str, place: int) -> int:
     place = min(place, len(text))
     if text[:place].rstrip(" ").endswith("\n"):
         return len(text[:place].rstrip())
-    return place + len(_WORD.match(text, place)[0])  # type: ignore[index]
-
-
-_WORD = re.compile(r"[!-~]{0,20}")
+    return place + len(_WORD.findall(text, place, place + 20)[0])

@@ -19,6 +19,10 @@ mark.look { margin: 0 .3em; padding: .05em .55em; border-radius: 1em; font-size:
   font-weight: 600; white-space: nowrap; color: #fff !important; background: #c2410c; }
 mark.look.back { background: #0f766e; }
 p.note { font-style: italic; opacity: .7; }
+.kv-plot canvas, .kv-plot svg.marks { max-width: 100%; }
+.kv-plot { contain: inline-size; }
+#chat img { max-height: 240px; }
+.message-buttons-right { display: none !important; }
 .katex-display { overflow: auto hidden; }
 """
 
@@ -47,7 +51,9 @@ def create_app(api_url: str, keys: list[str]) -> Guard:
         enable_monitoring=False,
         max_file_size=card.max_body_bytes,
         # The default fonts come from another site.
-        theme=gr.themes.Default(primary_hue="teal", font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+        theme=gr.themes.Default(
+            primary_hue="teal", font=["system-ui", "sans-serif"], font_mono=["monospace"]
+        ),
         css=_CSS,
     )
     return Guard(app, keys, challenge='Basic realm="Any name, and an API key as the password"')

@@ -9,6 +9,7 @@ import pandas as pd
 from lookaway_ui.client import Answer
 
 KEPT = "image kept"
+_COLUMNS = ["output tokens", "KV held (MiB)", "view"]
 _POOL = 4
 _MIB = 1 << 20
 
@@ -35,13 +36,18 @@ def mean_mib(answer: Answer, token_bytes: int) -> float:
     return area / max(corners[-1][0], 1) * token_bytes / _MIB
 
 
+def no_lines() -> pd.DataFrame:
+    """Clearing a plot with None trips Gradio's script."""
+    return pd.DataFrame(columns=_COLUMNS)
+
+
 def empty_plot() -> gr.LinePlot:
     return gr.LinePlot(
         x="output tokens",
         y="KV held (MiB)",
         color="view",
         label="KV held, against keeping the image",
-        height=260,
+        color_title="",
         elem_classes="kv-plot",
     )
 
@@ -57,7 +63,7 @@ def plot(answers: dict[str, Answer], token_bytes: int) -> gr.LinePlot:
         for name, corners in lines.items()
         for index, (step, tokens) in enumerate(corners)
     ]
-    frame = pd.DataFrame(rows, columns=["output tokens", "KV held (MiB)", "view"])
+    frame = pd.DataFrame(rows, columns=_COLUMNS)
     colours = dict(zip(answers, ("#0d9488", "#ea580c"), strict=False)) | {KEPT: "#9ca3af"}
     top = 1.05 * max(row[1] for row in rows)
     return gr.LinePlot(
@@ -83,4 +89,6 @@ def summary(answer: Answer, token_bytes: int) -> str:
 def reads_change(answer: Answer) -> str:
     assert answer.report
     reads, kept = answer.report["kv_reads"], answer.report["kv_reads_kept"]
-    return f"{abs(1 - reads / kept) if kept else 0:.0%} {'more' if reads > kept else 'fewer'}"
+    if reads == kept:
+        return "The same"
+    return f"{abs(1 - reads / kept):.0%} {'more' if reads > kept else 'fewer'}"

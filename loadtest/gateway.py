@@ -1,0 +1,155 @@
+"""What the gateway costs, beside calling its own replica directly."""
+
+import argparse
+import asyncio
+import base64
+import io
+import itertools
+import json
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import Any
+
+import numpy as np
+import uvloop
+from PIL import Image, ImageDraw
+
+from loadtest.service import Running, chat_body, new_session, stream_times, whole_service
+from loadtest.workloads import CPU, random_model
+from lookaway.examples import draw_bar_chart
+from lookaway.images import Picture
+from lookaway.models import CPU_MODEL
+
+_numbers = itertools.count()
+
+
+def photo(width: int, height: int) -> Image.Image:
+    """Smooth, with a camera's grain, so that it compresses as a photo does."""
+    random = np.random.default_rng(0)
+    coarse = Image.fromarray(random.integers(0, 230, (12, 16, 3), np.uint8))
+    grain = random.integers(0, 16, (height, width, 1), np.uint8)
+    return Image.fromarray(np.asarray(coarse.resize((width, height))) + grain)
+
+
+def unique_url(image: Image.Image, image_format: str) -> str:
+    image, buffer = image.copy(), io.BytesIO()
+    ImageDraw.Draw(image).text((8, 8), str(next(_numbers)), "black", font_size=image.height // 8)
+    image.save(buffer, image_format, quality=90)
+    return (
+        f"data:image/{image_format.lower()};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    )
+
+
+def body(url: str | None, tokens: int, direct: bool, **fields: Any) -> bytes:
+    return json.dumps(chat_body(url, tokens, direct, stream=True, **fields)).encode()
+
+
+async def first_token(service: Running) -> None:
+    cases = {
+        "256x192 PNG photo": (photo(256, 192), "PNG"),
+        "512x384 JPEG photo": (photo(512, 384), "JPEG"),
+        "360x270 transparent PNG chart": (draw_bar_chart().reduce(2).convert("RGBA"), "PNG"),
+        "720x540 PNG chart": (draw_bar_chart(), "PNG"),
+    }
+    async with new_session() as session:
+        for name, (image, image_format) in cases.items():
+            waits: dict[bool, list[float]] = {True: [], False: []}
+            for direct in [True, False, False, True] * 40:
+                request = body(unique_url(image, image_format), 1, direct)
+                to = service.replica if direct else service.gateway
+                sent, first, *_ = await stream_times(session, to, request)
+                waits[direct].append(1000 * (first - sent))
+                await asyncio.sleep(0.02)
+            added = median(b - a for a, b in zip(waits[True], waits[False], strict=True))
+            print(f"{name}: direct {median(waits[True]):.1f} ms, the gateway adds {added:.1f} ms")
+
+
+async def throughput(service: Running, image: Callable[[], str], clients: int, tokens: int) -> None:
+    seconds: dict[bool, list[float]] = {True: [], False: []}
+    cpu_before = sum(service.gateway_process.cpu_times()[:2])
+    async with new_session() as session:
+        await stream_times(session, service.gateway, body(image(), 8, False))
+        await stream_times(session, service.replica, body(image(), 8, True))
+        for direct in [True, False, False, True] * 3:
+            to = service.replica if direct else service.gateway
+            requests = [body(image(), tokens, direct) for _ in range(clients)]
+            started = time.perf_counter()
+            await asyncio.gather(*(stream_times(session, to, request) for request in requests))
+            seconds[direct].append(time.perf_counter() - started)
+    cpu = sum(service.gateway_process.cpu_times()[:2]) - cpu_before
+    for direct, runs in seconds.items():
+        rates = sorted(clients * tokens / run for run in runs)
+        name = "direct" if direct else "gateway"
+        print(f"{name}: {median(rates):.0f} tokens/s ({rates[0]:.0f} to {rates[-1]:.0f})")
+    print(
+        f"ratio {median(seconds[True]) / median(seconds[False]):.3f}; gateway CPU "
+        f"{1e6 * cpu / (6 * clients * tokens):.0f} us a token, {cpu / sum(seconds[False]):.1%} of a core"
+    )
+
+
+async def open_streams(service: Running, count: int) -> None:
+    """The engine's prefill of any image pauses its decoding, so that is measured beside it."""
+    big = photo(8000, 6000)
+    uploads = [unique_url(big, "JPEG") for _ in range(3)]
+    shrunk = Picture(base64.b64decode(uploads[2].partition(",")[2]), "").for_model(4 << 20).url
+    low = chat_body(uploads[0], 1, False, stream=True)
+    low["messages"][0]["content"][0]["image_url"]["detail"] = "low"
+    cases = {
+        "nothing": (service.gateway, None),
+        "48 MP, shrunk to 256 tokens": (service.gateway, json.dumps(low).encode()),
+        "48 MP, shrunk to 4,096 tokens": (service.gateway, body(uploads[1], 1, False)),
+        "4,096 tokens, to the replica": (service.replica, body(shrunk, 1, True)),
+    }
+    streams: list[list[float]] = [[] for _ in range(count)]
+    async with new_session() as session:
+        request = body(None, 400, False)
+        tasks = [
+            asyncio.create_task(stream_times(session, service.gateway, request, times))
+            for times in streams
+        ]
+        while min(map(len, streams)) < 4:
+            await asyncio.sleep(0.1)
+        memory = service.gateway_process.memory_info().rss >> 20
+        print(f"{count} streams open; gateway {memory} MiB; upload {len(uploads[0]) >> 20} MiB")
+        for name, (to, upload) in cases.items():
+            marks, health = [len(times) for times in streams], []
+            work = asyncio.ensure_future(
+                stream_times(session, to, upload) if upload else asyncio.sleep(5)
+            )
+            while not work.done():
+                started = time.perf_counter()
+                (await session.get(f"{service.gateway.url}/health")).release()
+                health.append(time.perf_counter() - started)
+                await asyncio.sleep(0.02)
+            await asyncio.gather(work, asyncio.sleep(1))
+            assert not any(task.done() for task in tasks)
+            gap = max(np.diff(t[mark - 1 :]).max() for t, mark in zip(streams, marks, strict=True))
+            print(f"{name}: longest gap {gap:.2f} s, slowest /health {1000 * max(health):.0f} ms")
+        for task in tasks:
+            task.cancel()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", choices=["first-token", "throughput", "real-weights", "streams"])
+    case, small = parser.parse_args().case, photo(256, 192)
+    if case == "real-weights":
+        with whole_service(CPU_MODEL, {}) as service:
+            shared = unique_url(small, "PNG")
+            uvloop.run(throughput(service, lambda: shared, clients=16, tokens=64))
+        return
+    with random_model(CPU) as (model, options):
+        if case == "streams":
+            options |= {"max_running_requests": 512, "max_total_tokens": 240_000}
+        with whole_service(model, options) as service:
+            if case == "throughput":
+                uvloop.run(throughput(service, lambda: unique_url(small, "PNG"), 32, 256))
+            else:
+                uvloop.run(
+                    open_streams(service, 500) if case == "streams" else first_token(service)
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,5 @@
+import sys
+
+from lookaway.cli import main
+
+sys.exit(main())

@@ -1,0 +1,132 @@
+"""The service's life: its start, its children's deaths, and its end."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import openai
+import pytest
+
+from tests.support.engine import mvw
+from tests.support.pictures import noise
+from tests.support.service import KEY, LOOKAWAY, Service, survivors, user, wait_for
+
+
+@pytest.mark.parametrize(
+    ("flags", "env", "cause"),
+    [
+        (["--host", "0.0.0.0"], {}, "set LOOKAWAY_API_KEYS"),
+        ([], {"LOOKAWAY_HOST": "::", "LOOKAWAY_API_KEYS": " ,"}, "set LOOKAWAY_API_KEYS"),
+        ([], {"LOOKAWAY_MAX_IMAGES": "many"}, "--max-images: Input should be a valid integer"),
+        (["--engine-options", "tp_size: 2"], {}, "engine_options"),
+        (["--data-dir", "/dev/null/data"], {}, "choose another --data-dir"),
+        (["--model", "no/such/model"], {}, "cannot get the model"),
+        (["--port", "TAKEN"], {}, "choose another --port"),
+    ],
+)
+def test_a_bad_start_is_one_line(tmp_path, flags, env, cause):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        flags = [flag.replace("TAKEN", str(taken.getsockname()[1])) for flag in flags]
+        env = {**os.environ, "LOOKAWAY_PORT": "0", "LOOKAWAY_DATA_DIR": str(tmp_path), **env}
+        result = subprocess.run(
+            [LOOKAWAY, "serve", *flags], env=env, capture_output=True, text=True
+        )
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, cause in line) == (1, True), line
+
+
+@pytest.mark.parametrize("moment", ["in the upload", "queued", "mid-stream", "plain call"])
+def test_a_client_that_disconnects_frees_its_place(service, moment):
+    def requests(**labels):
+        return service.metric("requests_total", **labels)
+
+    left, failed = requests(status="499"), requests(status="500")
+    service.slow_down(0.05)  # Unless it is aborted, each request outlasts the wait for idleness.
+    request = {"messages": [user(noise(0), "a" * 5000)], "vision": mvw(2), "n": 1}
+    body = json.dumps(request | {"stream": moment != "plain call"}).encode()
+    blocker = service.chat(user("b" * 5000), stream=True) if moment == "queued" else None
+
+    with socket.create_connection(("127.0.0.1", httpx.URL(service.url).port)) as connection:
+        connection.sendall(
+            f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\n"
+            f"Authorization: Bearer {KEY}\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+        )
+        connection.sendall(body[:-1] if moment == "in the upload" else body)
+        gauge = {"in the upload": "open_requests", "queued": "waiting_requests"}
+        wait_for(lambda: service.metric(gauge.get(moment, "kv_released_bytes")))
+    wait_for(lambda: requests(status="499") == left + 1)
+    if blocker:
+        wait_for(lambda: not service.metric("waiting_requests"), 15)
+        blocker.close()
+    service.wait_until_idle()
+    assert requests(status="500") == failed
+
+
+def test_an_engine_that_stalls_fails_its_requests_and_is_replaced(checkpoint, tmp_path):
+    service = Service(checkpoint("scripted"), tmp_path, "--stall-seconds", "4", "--no-page")
+    try:
+        service.wait_until_ready()
+        stream = service.chat(user("Well?"), stream=True)
+        frozen = service.child("sglang::scheduler")
+        frozen.suspend()
+        with pytest.raises(openai.InternalServerError, match="the engine stopped"):
+            service.chat(user("Well?"))
+        with pytest.raises(openai.APIError, match="the engine stopped"):
+            list(stream)
+        assert survivors([frozen]) == []
+        wait_for(lambda: service.child("--model-path"))
+        assert "the engine was silent for 4 s" in service.output()
+    finally:
+        service.kill()
+
+
+@pytest.mark.last
+def test_a_dead_engine_fails_its_requests_and_is_replaced(service):
+    service.slow_down(0.05)
+    with ThreadPoolExecutor() as pool:
+        plain = pool.submit(service.chat, user("Well?"))
+        stream = service.chat(user("Well?"), stream=True)
+        wait_for(lambda: service.metric("running_requests") == 2)
+        service.child("sglang::scheduler").kill()
+        service.child("lookaway_ui").kill()
+        with pytest.raises(openai.APIError, match="the engine stopped"):
+            list(stream)
+        assert plain.exception(30).status_code == 503
+    wait_for(lambda: not service.is_ready())
+    assert service.http.get("/health").is_success
+    service.wait_until_ready()
+    assert service.chat(user("Well?"), max_tokens=3).usage.completion_tokens == 3
+    assert service.metric("engine_restarts_total") == 1
+    assert service.http.get(service.page_url).is_success
+
+
+@pytest.mark.last
+def test_sigterm_lets_answers_finish_and_a_second_signal_does_not(service):
+    family = service.process.children(recursive=True)
+    service.slow_down(0.05)
+    short, endless = (service.chat(user("Well?"), stream=True, max_tokens=n) for n in (40, 600))
+    service.process.send_signal(signal.SIGTERM)
+    wait_for(lambda: not service.is_ready())
+    with pytest.raises(openai.InternalServerError, match="shutting down"):
+        service.chat(user("Well?"))
+    assert list(short)[-1].choices[0].finish_reason == "length"
+
+    service.process.send_signal(signal.SIGTERM)
+    with pytest.raises(openai.APIError, match="the engine stopped"):
+        list(endless)
+    assert service.process.wait(30) == 0
+    assert survivors(family) == []
+    assert list(service.data_dir.glob("lookaway-uploads-*")) == []
+
+
+@pytest.mark.last
+def test_no_child_outlives_sigkill(service):
+    family = service.process.children(recursive=True)
+    assert service.child("lookaway_ui") in family
+    assert service.child("sglang::scheduler") in family
+    service.kill()
+    assert survivors(family) == []

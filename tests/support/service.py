@@ -1,0 +1,142 @@
+"""Runs `lookaway serve` as a user does, and calls it with the stock client."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import openai
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+
+from lookaway.images import to_data_url
+
+LOOKAWAY = Path(sys.executable).with_name("lookaway")
+KEY, OTHER_KEY = "key-of-the-first-tenant", "key-of-the-second-tenant"
+LIMITS = (
+    *("--max-body-mib", "8", "--max-images", "4", "--max-tokens", "600", "--max-requests", "12"),
+    *("--engine-options", '{"dtype": "float32", "max_total_tokens": 8192}'),
+)
+
+
+def user(*parts):
+    """A message of texts, images and `image_url` objects."""
+
+    def part(content):
+        if isinstance(content, str):
+            return {"type": "text", "text": content}
+        image_url = content if isinstance(content, dict) else {"url": to_data_url(content)}
+        return {"type": "image_url", "image_url": image_url}
+
+    return {"role": "user", "content": [part(content) for content in parts]}
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
+
+
+def survivors(processes):
+    _, alive = psutil.wait_procs(processes, timeout=10)
+    return [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+
+
+class Service:
+    def __init__(self, model, folder, *flags, env=None):
+        self.model, self.data_dir, self._log = model, folder / "data", folder / "service.log"
+        self._command = [LOOKAWAY, "serve", "--model", model, "--data-dir", self.data_dir, *flags]
+        self._env = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "LOOKAWAY_PORT": "0", **(env or {})}
+        self.start()
+
+    def start(self):
+        with self._log.open("wb") as log:
+            self.process = psutil.Popen(
+                self._command, env=self._env, stdout=log, stderr=subprocess.STDOUT
+            )
+        self._wait_alive(lambda: "Model:" in self.output())
+        self.url, self.page_url = self._address("API"), self._address("Page")
+        headers = {"Authorization": f"Bearer {KEY}"}
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        self.client = self.client_with(KEY)
+
+    def client_with(self, key):
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=key, max_retries=0, timeout=60)
+
+    def chat(self, *messages, vision=None, key=KEY, extra=None, **fields):
+        client = self.client.with_options(api_key=key)
+        extra_body = {"vision": vision, **(extra or {})}
+        fields = {"model": "default", "temperature": 0, **fields}
+        return client.chat.completions.create(messages=messages, extra_body=extra_body, **fields)
+
+    def output(self):
+        return self._log.read_text()
+
+    def is_ready(self):
+        return self.http.get("/ready").is_success
+
+    def wait_until_ready(self):
+        self._wait_alive(self.is_ready)
+
+    def samples(self):
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name, samples=None, **labels):
+        return sum(
+            sample.value
+            for sample in samples or self.samples()
+            if sample.name in (name, f"lookaway_{name}") and labels.items() <= sample.labels.items()
+        )
+
+    def wait_until_idle(self):
+        def idle():
+            samples = self.samples()
+            names = ("open_requests", "running_requests", "waiting_requests")
+            return not any(self.metric(name, samples) for name in names)
+
+        wait_for(idle, 15)
+
+    def child(self, word):
+        """The child, at any depth, whose command line has this word."""
+        for process in self.process.children(recursive=True):
+            with suppress(psutil.Error):
+                if word in " ".join(process.cmdline()):
+                    return process
+        return None
+
+    def replica(self):
+        """A client with the replica's own key, which only the owner of its files can read."""
+        arguments = self.child("--model-path").cmdline()
+        port, key_file = (arguments[arguments.index(flag) + 1] for flag in ("--port", "--config"))
+        key = json.loads(Path(key_file).read_text())["api-key"]
+        headers = {"Authorization": f"Bearer {key}"}
+        return httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False)
+
+    def slow_down(self, seconds_a_step):
+        with self.replica() as replica:
+            body = {"forward_sleep_time": seconds_a_step}
+            replica.post("/slow_down", json=body, timeout=30).raise_for_status()
+
+    def kill(self):
+        if self.process.poll() is None:
+            self.process.kill()
+            self.process.wait()
+
+    def _address(self, label):
+        found = re.search(rf"{label}: +(http://[\d.:]+)", self.output())
+        return found and found[1]
+
+    def _wait_alive(self, condition):
+        def met():
+            assert self.process.poll() is None, self.output()
+            return condition()
+
+        wait_for(met, 180)
