@@ -8,6 +8,7 @@ import itertools
 import json
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import median
 from typing import Any
 
@@ -82,10 +83,9 @@ async def throughput(service: Running, image: Callable[[], str], clients: int, t
         rates = sorted(clients * tokens / run for run in runs)
         name = "direct" if direct else "gateway"
         print(f"{name}: {median(rates):.0f} tokens/s ({rates[0]:.0f} to {rates[-1]:.0f})")
-    print(
-        f"ratio {median(seconds[True]) / median(seconds[False]):.3f}; gateway CPU "
-        f"{1e6 * cpu / (6 * clients * tokens):.0f} us a token, {cpu / sum(seconds[False]):.1%} of a core"
-    )
+    print(f"ratio {median(seconds[True]) / median(seconds[False]):.3f}")
+    a_token, share = cpu / (6 * clients * tokens), cpu / sum(seconds[False])
+    print(f"gateway CPU: {1e6 * a_token:.0f} us a token, {share:.1%} of a core")
 
 
 async def open_streams(service: Running, count: int) -> None:
@@ -103,12 +103,12 @@ async def open_streams(service: Running, count: int) -> None:
     }
     streams: list[list[float]] = [[] for _ in range(count)]
     async with new_session() as session:
-        request = body(None, 400, False)
+        request = body(None, 2000, False)
         tasks = [
             asyncio.create_task(stream_times(session, service.gateway, request, times))
             for times in streams
         ]
-        while min(map(len, streams)) < 4:
+        while min(map(len, streams)) < 3:
             await asyncio.sleep(0.1)
         memory = service.gateway_process.memory_info().rss >> 20
         print(f"{count} streams open; gateway {memory} MiB; upload {len(uploads[0]) >> 20} MiB")
@@ -139,16 +139,14 @@ def main() -> None:
             shared = unique_url(small, "PNG")
             uvloop.run(throughput(service, lambda: shared, clients=16, tokens=64))
         return
-    with random_model(CPU) as (model, options):
-        if case == "streams":
-            options |= {"max_running_requests": 512, "max_total_tokens": 240_000}
-        with whole_service(model, options) as service:
-            if case == "throughput":
-                uvloop.run(throughput(service, lambda: unique_url(small, "PNG"), 32, 256))
-            else:
-                uvloop.run(
-                    open_streams(service, 500) if case == "streams" else first_token(service)
-                )
+    # For 500 streams at once, the tests' model of two layers and one KV head.
+    crowd = {"max_running_requests": 512, "max_total_tokens": 1_100_000}
+    work = replace(CPU, text={}, server=CPU.server | crowd) if case == "streams" else CPU
+    with random_model(work) as (model, options), whole_service(model, options) as service:
+        if case == "throughput":
+            uvloop.run(throughput(service, lambda: unique_url(small, "PNG"), 32, 256))
+        else:
+            uvloop.run(open_streams(service, 500) if case == "streams" else first_token(service))
 
 
 if __name__ == "__main__":

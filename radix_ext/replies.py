@@ -1,6 +1,7 @@
 """Carries the report from the scheduler to the client."""
 
 import json
+import os
 from collections.abc import AsyncIterator, Callable
 from dataclasses import asdict
 from typing import Any
@@ -10,11 +11,24 @@ from sglang.srt.managers.scheduler import Scheduler
 from sglang.srt.managers.scheduler_components.output_streamer import SchedulerOutputStreamer
 
 from radix_ext.report import build_report
+from radix_ext.settings import PACE_VARIABLE
 from radix_ext.view import view_of
+
+_PACED = os.environ.get(PACE_VARIABLE) == "1"
+_CHUNKS_A_STEP = 8
+_MOST_TOKENS_A_CHUNK = 6
 
 
 class ReportStreamer(SchedulerOutputStreamer):
     has_additional_customized_info = True
+
+    def stream_output(self, reqs: list[Req], *args: Any, **kwargs: Any) -> None:
+        """A chunk costs three processes their time, so under load each carries more tokens."""
+        if _PACED:
+            interval = min(1 + len(reqs) // _CHUNKS_A_STEP, _MOST_TOKENS_A_CHUNK)
+            for req in reqs:
+                req.sampling_params.stream_interval = interval
+        super().stream_output(reqs, *args, **kwargs)
 
     def build_additional_customized_info(self, reqs: list[Req]) -> dict[str, list[Any]]:
         reports = [_report(req) if req.finished() else None for req in reqs]

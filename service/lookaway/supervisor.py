@@ -14,15 +14,18 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
 from lookaway.errors import EngineError
-from lookaway.models import Model
+from lookaway.models import Model, has_gpu
 from lookaway.replica import WITHOUT_PLUGIN, Replica, profile_options
 from lookaway.settings import Settings
+from radix_ext.settings import PACE_VARIABLE
 
 logger = logging.getLogger(__name__)
 
 _PROBE_SECONDS = 10
 _LONGEST_BACKOFF = 60
 _KEEP_ALIVE_SECONDS = 60
+# A CPU takes seconds over a long prompt. Streams go on between its chunks.
+_CPU_OPTIONS = {"chunked_prefill_size": 512, "prefill_decode_interval": 6}
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,13 @@ class Supervisor:
             "trust_remote_code": settings.trust_remote_code,
             # Otherwise each chunk costs the engine as much as the answer so far.
             "incremental_streaming_output": True,
+            **({} if has_gpu() else _CPU_OPTIONS),
             **settings.engine_options,
             "enable_cache_report": True,
             "enable_metrics": True,
         }
         self._env = {
+            PACE_VARIABLE: "1",
             "SGLANG_MAX_NEW_TOKENS_LIMIT": str(settings.max_tokens),
             "SGLANG_HEALTH_CHECK_TIMEOUT": str(settings.stall_seconds),
             # How often it looks whether a waiting client has gone.
