@@ -14,6 +14,7 @@ $(BIN)/uv:
 # Compiled bytecode halves the engine's start-up.
 $(READY): pyproject.toml requirements.lock | $(BIN)/uv
 	$(BIN)/uv pip install --python .venv --compile-bytecode -r requirements.lock --editable .
+	-$(BIN)/lookaway setup
 	touch $@
 
 run: $(READY)

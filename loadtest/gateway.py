@@ -123,7 +123,7 @@ async def open_streams(service: Running, count: int) -> None:
                 health.append(time.perf_counter() - started)
                 await asyncio.sleep(0.02)
             await asyncio.gather(work, asyncio.sleep(1))
-            assert not any(task.done() for task in tasks)
+            assert not (ended := [task.result() for task in tasks if task.done()]), len(ended)
             gap = max(np.diff(t[mark - 1 :]).max() for t, mark in zip(streams, marks, strict=True))
             print(f"{name}: longest gap {gap:.2f} s, slowest /health {1000 * max(health):.0f} ms")
         for task in tasks:

@@ -13,6 +13,7 @@ import aiohttp
 import psutil
 
 from lookaway.own_service import Address, own_service
+from radix_ext.testing.parts import BYTE_VOCABULARY
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ def chat_body(image_url: str | None, tokens: int, direct: bool, **fields: Any) -
         "max_tokens": tokens,
         "ignore_eos": True,
         "temperature": 0,
+        # Random weights may repeat a byte that is no text, for which no chunk is sent.
+        "logit_bias": {str(BYTE_VOCABULARY["a"]): 100},
         **({"custom_params": {"vision": "auto"}} if direct else {}),
         **fields,
     }

@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Provides the two programs that the tests need beside Python: install_tools.sh VENV_BIN
+# Provides the programs that the tests need beside Python: install_tools.sh VENV_BIN
 set -euo pipefail
 bin=$(realpath "$1")
 export PATH="$bin:$PATH"
+
+lookaway setup
 
 as_root_with_apt() { [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; }
 

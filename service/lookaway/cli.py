@@ -17,6 +17,7 @@ from lookaway.ask import ask
 from lookaway.errors import LookawayError
 from lookaway.models import CPU_MODEL, GPU_MODEL
 from lookaway.settings import Settings
+from lookaway.tools import install_tools
 from radix_ext.policy import OptionError, PolicyName, Revisit, VisionOption, parse_option
 from radix_ext.settings import PROFILE_VARIABLE
 
@@ -43,7 +44,7 @@ def _ask(args: argparse.Namespace) -> None:
     ask(
         args.image,
         args.question,
-        parse_option({field: getattr(args, field) for field in VisionOption.model_fields}),
+        parse_option(_vision_fields(args)),
         model_name=args.model,
         sampling={name: value for name, value in sampling.items() if value is not None},
         trust_remote_code=args.trust_remote_code,
@@ -66,6 +67,25 @@ def _serve(flags: CliSettingsSource[Any], args: argparse.Namespace) -> None:
     serve(settings)
 
 
+def _tutor(args: argparse.Namespace) -> None:
+    from lookaway.stack.command import tutor  # As above, for the readers.
+
+    own_flags = [
+        f"--{name}={value}" for name in ("model", "profile") if (value := getattr(args, name))
+    ]
+    own_flags += ["--trust-remote-code"] * args.trust_remote_code
+    vision = {name: value for name, value in _vision_fields(args).items() if value is not None}
+    parse_option({"policy": "auto"} | vision)
+    names = ("task", "question", "key", "n", "max_tokens", "temperature")
+    defaults = {name: getattr(args, name) for name in names} | {"vision": vision or None}
+    given = {name: value for name, value in defaults.items() if value is not None}
+    tutor(args.input, args.out, given, args.url, own_flags)
+
+
+def _vision_fields(args: argparse.Namespace) -> dict[str, Any]:
+    return {field: getattr(args, field) for field in VisionOption.model_fields}
+
+
 def _use_profile(path: Path | None) -> None:
     if path:
         os.environ[PROFILE_VARIABLE] = str(path)
@@ -78,7 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("lookaway"))
     commands = parser.add_subparsers(dest="command", required=True)
 
-    summary = "serve OpenAI's chat API, metrics and the chat page"
+    summary = "serve OpenAI's chat and batch API, tutoring, metrics and the page"
     epilog = "Each flag is also a variable: --data-dir is LOOKAWAY_DATA_DIR."
     command = commands.add_parser("serve", help=summary, description=summary, epilog=epilog)
     flags: CliSettingsSource[Any] = CliSettingsSource(
@@ -90,40 +110,70 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.set_defaults(run=partial(_serve, flags))
 
+    summary = "install redis-server, which batches need, from conda-forge"
+    command = commands.add_parser("setup", help=summary, description=summary)
+    command.set_defaults(run=lambda args: install_tools())
+
     summary = "answer a question about an image, and say what withdrawing the image saved"
     command = commands.add_parser("ask", help=summary, description=summary)
     command.set_defaults(run=_ask)
     command.add_argument("image", type=Path, metavar="IMAGE", help="an image file")
     command.add_argument("question", metavar="QUESTION")
-    _add_vision_flags(command)
     command.add_argument(
+        "--json", action="store_true", help="print one object, with the report under `vision`"
+    )
+    _add_model_flags(command)
+    _add_vision_flags(command, "mvw")
+
+    summary = "solve, hint at or check a stack of problems, and write a report"
+    command = commands.add_parser("tutor", help=summary, description=summary)
+    command.set_defaults(run=_tutor)
+    add = command.add_argument
+    add("input", type=Path, metavar="INPUT", help="a folder, zip, PDF, photo, CSV, xlsx or JSONL")
+    add("--out", type=Path, required=True, metavar="DIR", help="the same DIR again resumes")
+    add(
+        "--task",
+        choices=("solve", "hint", "check"),
+        help="default: check if there is work, else solve",
+    )
+    add("--question", help="for the problems that have none")
+    add("--key", help="the right answer, for the problems that have none")
+    add("-n", type=_positive, help="samples that vote")
+    add(
+        "--url",
+        default=os.environ.get("LOOKAWAY_URL"),
+        help="a running service, whose key is in LOOKAWAY_API_KEY (default: LOOKAWAY_URL, else the "
+        "one on port 8000 if no model is named, else one started for this run)",
+    )
+    _add_model_flags(command)
+    _add_vision_flags(command, None)
+    return parser
+
+
+def _add_model_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("the model").add_argument
+    add(
         "--model",
         help=f"a folder or a Hugging Face name (default: {GPU_MODEL} with a GPU, else {CPU_MODEL})",
     )
-    command.add_argument(
-        "--profile", type=Path, metavar="FILE", help="the profile of a family of your own"
-    )
-    command.add_argument(
+    add("--profile", type=Path, metavar="FILE", help="the profile of a family of your own")
+    add(
         "--trust-remote-code",
         action="store_true",
         help="run the model's own Python files, as Kimi-VL needs",
     )
-    command.add_argument("--max-tokens", type=_positive, metavar="N", help="the longest answer")
-    command.add_argument("--temperature", type=float, metavar="T", help="0 is greedy")
-    command.add_argument(
-        "--json", action="store_true", help="print one object, with the report under `vision`"
-    )
-    return parser
+    add("--max-tokens", type=_positive, metavar="N", help="the longest answer")
+    add("--temperature", type=float, metavar="T", help="0 is greedy")
 
 
-def _add_vision_flags(command: argparse.ArgumentParser) -> None:
+def _add_vision_flags(command: argparse.ArgumentParser, default: str | None) -> None:
     add = command.add_argument_group("when the image leaves and returns").add_argument
     add(
         "--policy",
         choices=get_args(PolicyName),
-        default="mvw",
-        help="mvw (the default) withdraws the image; tvc re-prefills it; auto withdraws where it "
-        "pays, and restores on a cue; off keeps it",
+        default=default,
+        help="mvw withdraws the image; tvc re-prefills it; auto withdraws where it pays, and "
+        f"restores on a cue; off keeps it (default: {default or 'auto'})",
     )
     add("--after", type=int, metavar="M", help="withdraw after M reasoning tokens")
     add("--revisit", choices=get_args(Revisit), help="how the image returns")

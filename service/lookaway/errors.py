@@ -29,6 +29,14 @@ class ModelError(LookawayError):
     status, code = 404, "model_not_found"
 
 
+class NotFound(LookawayError):
+    status, code = 404, "not_found"
+
+
+class Conflict(LookawayError):
+    status, code = 409, "conflict"
+
+
 class TooSlow(LookawayError):
     status, code = 408, "request_timeout"
 
@@ -43,3 +51,11 @@ class QueueFull(LookawayError):
 
 class EngineError(LookawayError):
     status, code = 503, "engine_unavailable"
+
+
+class StoreError(LookawayError):
+    status, code = 503, "store_unavailable"
+
+
+def too_large(mib: int) -> TooLarge:
+    return TooLarge(f"the request and its images come to over {mib:,} MiB; send less at a time")

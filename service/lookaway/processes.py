@@ -13,18 +13,21 @@ _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
 
 
-def start_python(arguments: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
-    """Linux kills the child when the calling *thread* ends, so call this from the main one.
+def start(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+    """Linux kills the child when the calling *thread* ends, even by SIGKILL.
 
-    SGLang's own children ask for the same, so none is left even after SIGKILL.
+    SGLang's own children ask for the same.
     """
-    return subprocess.Popen(
-        [sys.executable, "-P", *arguments],
-        stdin=subprocess.DEVNULL,
-        start_new_session=True,
-        preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
-        **options,
-    )
+    options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.Popen(command, start_new_session=True, preexec_fn=die_with_parent, **options)
+
+
+def start_python(arguments: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+    return start([sys.executable, "-P", *arguments], **options)
+
+
+def die_with_parent() -> None:
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def kill_group(process: "subprocess.Popen[bytes]") -> None:

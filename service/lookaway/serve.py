@@ -7,12 +7,13 @@ import logging
 import resource
 import signal
 import socket
-import tempfile
 from collections.abc import Iterator
 
 import uvicorn
 import uvloop
 
+from lookaway.batches.system import Batches
+from lookaway.data_dir import claim_data_dir
 from lookaway.errors import LookawayError
 from lookaway.gateway.app import create_app
 from lookaway.gateway.service import ChatService
@@ -31,13 +32,7 @@ def serve(settings: Settings) -> None:
     logging.getLogger("lookaway").setLevel(logging.INFO)
     api = _bind(settings.host, settings.port, "--port")
     page = _bind_page(settings, api) if settings.page else None
-    try:
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=settings.data_dir).close()
-    except OSError as error:
-        raise LookawayError(
-            f"cannot write in {settings.data_dir}: {error.strerror}; choose another --data-dir"
-        ) from None
+    data_dir = claim_data_dir(settings.data_dir)
     model = Model.find(settings.model or default_model())
     folder = model.fetch(settings.trust_remote_code)
     if not has_gpu():
@@ -47,17 +42,18 @@ def serve(settings: Settings) -> None:
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     service = ChatService(model, folder, settings, Supervisor(model, folder, settings))
-    uvloop.run(_run(service, settings, api, page))
+    uvloop.run(_run(service, Batches(service, data_dir), api, page))
 
 
 async def _run(
-    service: ChatService, settings: Settings, api: socket.socket, page: socket.socket | None
+    service: ChatService, batches: Batches, api: socket.socket, page: socket.socket | None
 ) -> None:
+    settings = service.settings
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
     config = uvicorn.Config(
-        create_app(service, settings, page.getsockname()[1] if page else None),
+        create_app(service, batches, page.getsockname()[1] if page else None),
         log_config=None,
         access_log=False,
         ws="none",
@@ -70,16 +66,19 @@ async def _run(
     gateway = asyncio.create_task(server.serve([api]))
     engine = asyncio.create_task(service.engine.run())
     signalled = asyncio.create_task(signals.get())
+    batch_work = asyncio.create_task(batches.run())
     others = [asyncio.create_task(_announce(service, api, page))]
     if page:
         others.append(asyncio.create_task(keep_page_alive(page, _url(api), settings)))
     try:
-        await asyncio.wait([gateway, engine, signalled], return_when=asyncio.FIRST_COMPLETED)
-        if engine.done():
-            engine.result()
+        vital = [gateway, engine, batch_work, signalled]
+        done, _ = await asyncio.wait(vital, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
         await _drain(service, settings.drain_seconds, signals)
     finally:
-        # The engine goes first, so that what still runs ends with an error and not with a cut.
+        batch_work.cancel()  # Its items go back to the queue, and are not blamed on the engine.
+        await asyncio.wait([batch_work])
+        # The engine goes next, so that what still runs ends with an error and not with a cut.
         for task in (engine, signalled, *others):
             task.cancel()
         await asyncio.gather(engine, *others, return_exceptions=True)

@@ -1,6 +1,7 @@
 """What `lookaway serve` can be told, by flags or by `LOOKAWAY_*` variables."""
 
 import ipaddress
+import math
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -52,7 +53,7 @@ class Settings(BaseSettings):
     page_port: Port | None = None
     """By default the port after the API's, or else a free one."""
     data_dir: Path = user_data_path("lookaway")
-    """Holds the engine's log and the page's uploads."""
+    """Holds batches, the engine's log and the page's uploads."""
     api_keys: Words = Field(default=[], repr=False)
     """Separated by commas. Prefer the variable: anyone can read a command line."""
     image_hosts: Words = []
@@ -66,6 +67,18 @@ class Settings(BaseSettings):
     """The longest answer."""
     max_requests: PositiveInt = 1024
     """The most requests at once, running and queued."""
+    max_file_mib: PositiveInt = 1024
+    """The largest file of batch items."""
+
+    redis_url: str | None = Field(default=None, repr=False)
+    """An outside Redis for batches. By default, a private one in the data directory."""
+    batch_concurrency: int | None = Field(default=None, ge=0)
+    """Batch items in the engine at once. By default, 7/8 of its places; 0 runs none here."""
+    lease_seconds: float = Field(default=30, ge=1)
+    """An item whose worker is silent for this long goes to another."""
+    retention_days: float = Field(default=30, gt=0, le=3650)
+    """Files, batches and results are deleted this long after they were created."""
+
     drain_seconds: float = Field(default=120, ge=0)
     """How long answers may go on after SIGTERM."""
     stall_seconds: PositiveInt = 300
@@ -74,6 +87,10 @@ class Settings(BaseSettings):
     @property
     def max_body_bytes(self) -> int:
         return self.max_body_mib << 20
+
+    @property
+    def retention_seconds(self) -> int:
+        return math.ceil(self.retention_days * 86400)
 
     @model_validator(mode="after")
     def _needs_keys_beyond_loopback(self) -> Self:

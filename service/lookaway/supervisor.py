@@ -21,6 +21,8 @@ from radix_ext.settings import PACE_VARIABLE
 
 logger = logging.getLogger(__name__)
 
+# Further apart than SGLang's threshold of 10, so chat takes memory from batch work if it must.
+CHAT_PRIORITY, BATCH_PRIORITY = 20, 0
 _PROBE_SECONDS = 10
 _LONGEST_BACKOFF = 60
 _KEEP_ALIVE_SECONDS = 60
@@ -34,6 +36,7 @@ class Capacity:
 
     context_tokens: int
     kv_token_bytes: int
+    running_requests: int
 
 
 class Supervisor:
@@ -53,6 +56,8 @@ class Supervisor:
             **({} if has_gpu() else _CPU_OPTIONS),
             **settings.engine_options,
             "enable_cache_report": True,
+            "enable_priority_scheduling": True,
+            "default_priority_value": CHAT_PRIORITY,
             "enable_metrics": True,
         }
         self._env = {
@@ -141,11 +146,13 @@ class Supervisor:
         # SGLang's own call comes before it listens, when it skips its warm-up.
         (await session.post("/freeze_gc")).release()
         async with session.get("/server_info") as response:
-            longest_prompt = (await response.json())["max_req_input_len"]
+            info = await response.json()
         families = text_string_to_metric_families(await self.metrics())
         token = next(family for family in families if family.name == "lookaway_kv_token_bytes")
         self.capacity = Capacity(
-            min(model["max_model_len"], longest_prompt), int(token.samples[0].value)
+            min(model["max_model_len"], info["max_req_input_len"]),
+            int(token.samples[0].value),
+            sum(rank["effective_max_running_requests_per_dp"] for rank in info["internal_states"]),
         )
         self.ready.set()
 

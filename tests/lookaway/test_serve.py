@@ -84,13 +84,71 @@ def test_an_engine_that_stalls_fails_its_requests_and_is_replaced(checkpoint, tm
         service.kill()
 
 
+def half_done_batch(service):
+    items = [{"question": "solve it", "vision": "off"}] * 40
+    batch = service.tutor("batches", items=items).json()["id"]
+    wait_for(lambda: service.results(batch))
+    return batch
+
+
+def assert_one_result_each(service, batch):
+    assert service.ended(batch).request_counts.to_dict() == {
+        "total": 40,
+        "completed": 40,
+        "failed": 0,
+    }
+    results = service.results(batch)
+    assert sorted((r["index"], r["answer"]) for r in results) == [(n, "12") for n in range(40)]
+
+
+def test_a_batch_outlives_redis_and_chat_goes_on_without_it(service):
+    service.slow_down(0.05)
+    batch, redis = half_done_batch(service), service.child("redis-server")
+    socket_file = service.data_dir / "redis" / "redis.sock"
+    # A folder in its socket's place keeps it from starting again.
+    socket_file.unlink()
+    socket_file.mkdir()
+    redis.kill()
+    try:
+        refused = service.tutor("batches", items=[{"question": "solve it"}])
+        assert (refused.status_code, "retry-after" in refused.headers) == (503, True)
+        assert service.chat(user("Well?"), max_tokens=2).usage.completion_tokens == 2
+        wait_for(lambda: not service.metric("store_up"))
+    finally:
+        socket_file.rmdir()
+    wait_for(lambda: service.metric("store_up"))
+    service.slow_down(None)
+    assert_one_result_each(service, batch)
+
+
+def test_a_second_service_cannot_have_the_data_directory(service):
+    command = [LOOKAWAY, "serve", "--port", "0", "--data-dir", service.data_dir]
+    assert (
+        "another service uses it" in subprocess.run(command, capture_output=True, text=True).stderr
+    )
+
+
+@pytest.mark.last
+def test_no_child_outlives_sigkill_and_a_batch_does(service):
+    service.slow_down(0.05)
+    service.tutor("grade", key="1", answer="1")
+    batch, family = half_done_batch(service), service.process.children(recursive=True)
+    for word in ("lookaway_ui", "sglang::scheduler", "redis-server", "grading.process"):
+        assert service.child(word) in family
+    service.kill()
+    assert survivors(family) == []
+    service.start()
+    assert_one_result_each(service, batch)
+
+
 @pytest.mark.last
 def test_a_dead_engine_fails_its_requests_and_is_replaced(service):
     service.slow_down(0.05)
+    batch = half_done_batch(service)
     with ThreadPoolExecutor() as pool:
         plain = pool.submit(service.chat, user("Well?"))
         stream = service.chat(user("Well?"), stream=True)
-        wait_for(lambda: service.metric("running_requests") == 2)
+        wait_for(lambda: service.metric("running_requests", policy="auto") == 2)
         service.child("sglang::scheduler").kill()
         service.child("lookaway_ui").kill()
         with pytest.raises(openai.APIError, match="the engine stopped"):
@@ -102,6 +160,7 @@ def test_a_dead_engine_fails_its_requests_and_is_replaced(service):
     assert service.chat(user("Well?"), max_tokens=3).usage.completion_tokens == 3
     assert service.metric("engine_restarts_total") == 1
     assert service.http.get(service.page_url).is_success
+    assert_one_result_each(service, batch)
 
 
 @pytest.mark.last
@@ -121,12 +180,3 @@ def test_sigterm_lets_answers_finish_and_a_second_signal_does_not(service):
     assert service.process.wait(30) == 0
     assert survivors(family) == []
     assert list(service.data_dir.glob("lookaway-uploads-*")) == []
-
-
-@pytest.mark.last
-def test_no_child_outlives_sigkill(service):
-    family = service.process.children(recursive=True)
-    assert service.child("lookaway_ui") in family
-    assert service.child("sglang::scheduler") in family
-    service.kill()
-    assert survivors(family) == []

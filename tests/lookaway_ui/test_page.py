@@ -151,3 +151,27 @@ def test_two_policies_side_by_side_on_an_example(page):
     for side, marks in (("A", 0), ("B", 1)):
         expect(page.tab.locator(f"#pane-{side}")).to_contain_text("Pens cost $3")
         expect(page.tab.locator(f"#pane-{side} mark")).to_have_count(marks)
+
+
+def test_a_table_and_its_photo_in_the_batch_tab(page, service):
+    page.tab.get_by_role("tab", name="Batch").click()
+    table = b"Question;Photo;Key\nsolve it;a.heic;12\nWell?;;1\n"
+    files = {"stack.csv": table, "a.heic": saved("HEIF")}
+    page.tab.locator("#stack input[type=file]").set_input_files(
+        [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
+    )
+    expect(page.tab.locator("#stack .file")).to_have_count(2)
+    service.slow_down(0.05)
+    page.tab.get_by_role("button", name="Start or go on").click()
+    expect(page.tab.locator("#progress")).to_contain_text("1 of 2")
+    page.tab.get_by_role("button", name="Stop", exact=True).click()
+    service.wait_until_idle()
+
+    service.slow_down(None)
+    page.tab.get_by_role("button", name="Start or go on").click()
+    expect(page.tab.locator("#progress")).to_contain_text("2 problems: 1 ok, 1 truncated.")
+    report = page.tab.frame_locator("#preview iframe")
+    expect(report.locator("article").first.locator("img, mfrac, mark.correct")).to_have_count(3)
+    with page.tab.expect_download() as download:
+        page.tab.locator("a[download='results.csv']").click()
+    assert "row 2,,solve,ok,correct" in download.value.path().read_text()

@@ -1,9 +1,11 @@
 """A retraction, at any moment, changes nothing that a request computes."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from radix_ext.testing.qwen import IMAGE
-from tests.support.engine import Case, chat_prompt, mvw
+from tests.support.engine import Case, chat_prompt, mvw, restore, tvc
 from tests.support.pictures import noise
 from tests.support.setups import on
 
@@ -59,3 +61,18 @@ def test_abort_after_withdrawal_leaves_nothing_held(engine, retract_first):
             aborted = True
     assert reply["meta_info"]["finish_reason"]["type"] == "abort"
     engine.wait_until_nothing_is_held()
+
+
+@on(where=lambda setup: setup.options.get("enable_priority_scheduling"))
+def test_requests_that_make_way_for_an_urgent_one(engine):
+    visions = [mvw(5), restore(3, 20, 150), tvc(10, after=4), "off"]
+    cases = [Case([noise(seed)], vision, tokens=300) for seed, vision in enumerate(visions)]
+    urgent = Case([noise(9)], mvw(2), chat_prompt(IMAGE, "Hm. " * 350), tokens=200)
+    engine.slow_down(0.005)
+    with ThreadPoolExecutor() as pool:
+        replies = [pool.submit(engine.generate, case, priority=0) for case in cases]
+        engine.wait_until(lambda load: load["num_used_tokens"] > 600)
+        engine.assert_exact(urgent, engine.generate(urgent, priority=20))
+    for case, reply in zip(cases, replies, strict=True):
+        engine.assert_exact(case, reply.result())
+    assert sum(reply.result()["meta_info"]["num_retractions"] for reply in replies) >= 2

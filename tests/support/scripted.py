@@ -2,6 +2,7 @@
 
 Each piece of a script is one token, whose embedding points at the next. The chat template ends in
 a script's first token if the last message has the script's name. Otherwise the model thinks on.
+A tuple is a fork, with even odds.
 """
 
 from itertools import pairwise
@@ -29,6 +30,22 @@ SCRIPTS = {
         '<tool_call>\n{"name": "add", ',
         '"arguments": {"a": 2, "b": 3}}\n</tool_call>',
     ],
+    "solve it": [
+        "Perhaps\nAnswer: 99\n",
+        *(f"Idea {n}; " for n in range(4)),
+        "</think>Step 1: Halve: $\\frac{1}{2} \\times \\beta$, with a<b.\n",
+        "**Step 2:** Add.\nAnswer: 12",
+    ],
+    "be unsure": ["So.</think>Step 1: Guess.\nAnswer: ", ("12 cm", "0.12 m", "13 cm")],
+    "ramble": ["</think>It might be 12, who knows."],
+    "nudge me": [
+        "It is 12.</think>Answer: 12\n",
+        "Hint 1: Read it.\nHint 2: Multiply 3 by 4.\nHint 3: You get $\\frac{24}{2}$.",
+    ],
+    "praise it": [
+        "</think>Student answer: 7\nFirst wrong step: Step 2: a slip\n",
+        "Feedback: =Well done.\nVerdict: correct",
+    ],
 }
 
 
@@ -37,7 +54,12 @@ def save_scripted(folder):
     processor = AutoProcessor.from_pretrained(folder)
     model, tokenizer = AutoModelForImageTextToText.from_pretrained(folder), processor.tokenizer
     chains = [[f"[[{name}]]", *pieces, tokenizer.eos_token] for name, pieces in SCRIPTS.items()]
-    links = [link for chain in (*chains, ["\n", ENDLESS, ENDLESS]) for link in pairwise(chain)]
+    links = [
+        (piece, _alternatives(following))
+        for chain in (*chains, ["\n", ENDLESS, ENDLESS])
+        for current, following in pairwise(chain)
+        for piece in _alternatives(current)
+    ]
     assert len(dict(links)) == len(links), "a piece can stand in one place only"
     tokenizer.add_tokens([piece for piece, _ in links if piece != "\n"])
 
@@ -46,10 +68,10 @@ def save_scripted(folder):
         embeddings, head = model.get_input_embeddings().weight, model.lm_head.weight.zero_()
         # Large enough that the layers, and so the image, change the odds and not the winner.
         directions = 400 * torch.eye(embeddings.shape[1])
-        for direction, pieces in zip(directions, links, strict=False):
-            [piece], [successor] = (tokenizer.encode(piece) for piece in pieces)
-            embeddings[piece] = direction
-            head[successor] += direction / 200
+        for direction, (piece, successors) in zip(directions, links, strict=False):
+            embeddings[tokenizer.encode(piece)] = direction
+            for successor in successors:
+                head[tokenizer.encode(successor)] += direction / 200
 
     openings = "".join(
         f"{{% if '{name}' in (messages[-1].content | string) %}}[[{name}]]{{% endif %}}"
@@ -59,3 +81,7 @@ def save_scripted(folder):
     processor.save_pretrained(folder)
     model.save_pretrained(folder)
     return folder
+
+
+def _alternatives(piece):
+    return piece if isinstance(piece, tuple) else (piece,)

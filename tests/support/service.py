@@ -20,6 +20,7 @@ LOOKAWAY = Path(sys.executable).with_name("lookaway")
 KEY, OTHER_KEY = "key-of-the-first-tenant", "key-of-the-second-tenant"
 LIMITS = (
     *("--max-body-mib", "8", "--max-images", "4", "--max-tokens", "600", "--max-requests", "12"),
+    *("--lease-seconds", "2", "--batch-concurrency", "6"),
     *("--engine-options", '{"dtype": "float32", "max_total_tokens": 8192}'),
 )
 
@@ -76,6 +77,22 @@ class Service:
         fields = {"model": "default", "temperature": 0, **fields}
         return client.chat.completions.create(messages=messages, extra_body=extra_body, **fields)
 
+    def tutor(self, path, api_key=KEY, headers=None, **body):
+        headers = {"Authorization": f"Bearer {api_key}", **(headers or {})}
+        return self.http.post(f"/v1/tutor/{path}", json=body, headers=headers)
+
+    def results(self, batch_id, key=KEY):
+        """A tutoring batch's, so far."""
+        url, headers = f"/v1/tutor/batches/{batch_id}/results", {"Authorization": f"Bearer {key}"}
+        return self.http.get(url, params={"limit": 1000}, headers=headers).json().get("data", [])
+
+    def ended(self, batch_id):
+        def batch():
+            found = self.client.batches.retrieve(batch_id)
+            return found.status not in ("in_progress", "cancelling") and found
+
+        return wait_for(batch, 120)
+
     def output(self):
         return self._log.read_text()
 
@@ -99,7 +116,7 @@ class Service:
     def wait_until_idle(self):
         def idle():
             samples = self.samples()
-            names = ("open_requests", "running_requests", "waiting_requests")
+            names = ("open_requests", "running_requests", "waiting_requests", "batch_running_items")
             return not any(self.metric(name, samples) for name in names)
 
         wait_for(idle, 15)

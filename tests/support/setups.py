@@ -85,7 +85,7 @@ class Setup:
 
 
 _VARIANTS = [
-    ("plain", "qwen3", {}, _VIDEO | _NO_EMBEDDING_CACHE),
+    ("plain", "qwen3", {"enable_priority_scheduling": True}, _VIDEO | _NO_EMBEDDING_CACHE),
     ("page16-retracting", "qwen3", {"page_size": 16}, _RETRACT | _NO_EMBEDDING_CACHE),
     ("page64", "qwen2.5", {"page_size": 64}, _NO_HOST),
     (

@@ -43,7 +43,7 @@ def draw_chat_tab(api: Api, card: Card) -> None:
     ) -> AsyncIterator[dict[Any, Any]]:
         key = controls.key_of(request)
         with controls.errors_as_toasts():
-            turn = await asyncio.to_thread(Turn.from_box, asked)
+            turn = await asyncio.to_thread(Turn.from_box, asked, card.max_body_bytes)
             messages = await asyncio.to_thread(_messages, history, turn)
             earlier = _shown(history) + turn.shown_question()
             history.append(turn)

@@ -36,7 +36,7 @@ def draw_compare_tab(api: Api, card: Card) -> None:
     ) -> AsyncIterator[dict[Any, Any]]:
         key, answers = controls.key_of(request), {}
         with controls.errors_as_toasts():
-            question = await asyncio.to_thread(Turn.from_box, asked)
+            question = await asyncio.to_thread(Turn.from_box, asked, card.max_body_bytes)
             messages = [await asyncio.to_thread(question.asked)]
             yield {box: controls.busy(), table: "", plot: savings.no_lines()} | {
                 pane: [] for pane in panes

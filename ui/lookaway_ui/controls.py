@@ -13,8 +13,8 @@ import gradio as gr
 from lookaway import examples
 from lookaway.access import presented_key
 from lookaway.errors import LookawayError
+from lookaway.markup import LATEX_DELIMITERS
 from lookaway_ui.client import Card
-from lookaway_ui.markup import LATEX_DELIMITERS
 
 # A model that does not reason is greedy and brief. One that does keeps its own settings.
 _PLAIN_SAMPLING = {"temperature": 0, "max_tokens": 512}

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import pybase64
 
-from lookaway.errors import LookawayError
+from lookaway.errors import LookawayError, too_large
 from lookaway.images import Picture
+from lookaway.markup import to_html
 from lookaway_ui.client import Answer
-from lookaway_ui.markup import to_html
 
 DEFAULT_QUESTION = "Solve the problem in the picture."
 _THUMBNAIL_PIXELS = 420 * 315
@@ -32,11 +32,13 @@ class Turn:
     running: bool = True
 
     @classmethod
-    def from_box(cls, box: Json) -> Self:
+    def from_box(cls, box: Json, max_body_bytes: int) -> Self:
         """From a MultimodalTextbox. Decodes images, so call it off the event loop."""
         files, question = [Path(file) for file in box["files"]], box["text"].strip()
         if not question and not files:
             raise LookawayError("type a question, or add a picture")
+        if sum(file.stat().st_size for file in files) * 4 // 3 > max_body_bytes:
+            raise too_large(max_body_bytes >> 20)
         return cls(question or DEFAULT_QUESTION, files, [_thumbnail(file) for file in files])
 
     def asked(self) -> Json:
@@ -49,7 +51,7 @@ class Turn:
 
     def shown_question(self) -> list[Json]:
         pictures = [{"path": str(path), "alt_text": "Your picture"} for path in self.thumbnails]
-        return [{"role": "user", "content": [*pictures, to_html(self.question)]}]
+        return [{"role": "user", "content": [*pictures, to_html(self.question, blocks=False)]}]
 
     def shown_answer(self) -> list[Json]:
         answer, (in_reasoning, in_text) = self.answer, _marks(self.answer)

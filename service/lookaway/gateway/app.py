@@ -6,29 +6,40 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from lookaway.access import Guard
+from lookaway.batches.system import Batches
 from lookaway.errors import LookawayError
-from lookaway.gateway.chat_endpoint import ChatExchange
+from lookaway.gateway.batch_routes import batch_routes
 from lookaway.gateway.engine_metrics import conform
 from lookaway.gateway.error_replies import error_body, error_reply
-from lookaway.gateway.openapi import CHAT_OPERATION, add_schemas
+from lookaway.gateway.exchange import Exchange
+from lookaway.gateway.file_routes import file_routes
+from lookaway.gateway.openapi import ChatReply, add_schemas, operation
+from lookaway.gateway.schema import ChatRequest
 from lookaway.gateway.service import ChatService
-from lookaway.settings import Settings
+from lookaway.gateway.tutor_routes import tutor_routes
 
 _OPEN_PATHS = ("/", "/health", "/ready", "/docs", "/openapi.json")
 
 
-def create_app(service: ChatService, settings: Settings, page_port: int | None) -> FastAPI:
+def create_app(service: ChatService, batches: Batches, page_port: int | None) -> FastAPI:
+    settings = service.settings
     app = FastAPI(
         title="Lookaway",
         version=version("lookaway"),
-        summary="OpenAI's chat API, for models that let go of the image.",
+        summary="Chat, batches and math tutoring, on models that let go of the image.",
         redoc_url=None,
-        exception_handlers={LookawayError: _refused, HTTPException: _no_route, Exception: _failed},
+        exception_handlers={
+            LookawayError: _refused,
+            RequestValidationError: _bad_parameter,
+            HTTPException: _no_route,
+            Exception: _failed,
+        },
     )
     app.add_middleware(Guard, keys=settings.api_keys, open_paths=_OPEN_PATHS)
     created = int(time.time())
@@ -43,14 +54,19 @@ def create_app(service: ChatService, settings: Settings, page_port: int | None) 
             "reasons": profile.markers is not None,
             "default_after": profile.default_after,
             "max_body_bytes": settings.max_body_bytes,
+            "max_pixels": profile.max_pixels,
             "max_model_len": capacity and capacity.context_tokens,
             "kv_token_bytes": capacity and capacity.kv_token_bytes,
         }
 
-    @app.post("/v1/chat/completions", openapi_extra=CHAT_OPERATION)
+    @app.post("/v1/chat/completions", openapi_extra=operation(ChatRequest, ChatReply))
     async def create_chat_completion() -> Response:
         """OpenAI's endpoint. The reply, or a stream's last chunk, has a report under `vision`."""
-        return ChatExchange(service)
+        return Exchange(service.answer, settings.max_body_mib)
+
+    app.include_router(tutor_routes(service))
+    app.include_router(file_routes(batches, settings))
+    app.include_router(batch_routes(service, batches))
 
     @app.get("/v1/models")
     async def list_models() -> dict[str, Any]:
@@ -58,7 +74,7 @@ def create_app(service: ChatService, settings: Settings, page_port: int | None) 
 
     @app.get("/v1/models/{name:path}")
     async def retrieve_model(name: str) -> dict[str, Any]:
-        service.translator.require_model(name)
+        service.chat.translator.require_model(name)
         return model_card()
 
     @app.get("/health")
@@ -89,6 +105,12 @@ def create_app(service: ChatService, settings: Settings, page_port: int | None) 
 
 async def _refused(request: Request, error: LookawayError) -> Response:
     return error_reply(error)
+
+
+async def _bad_parameter(request: Request, error: RequestValidationError) -> Response:
+    problem = error.errors()[0]
+    param = str(problem["loc"][-1])
+    return error_reply(LookawayError(f"{param}: {problem['msg']}", param))
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:

@@ -23,7 +23,7 @@ class ImageIntake:
         self._max_pixels, self._hosts = max_pixels, hosts
         # Few, because a large image can take a gigabyte while it is decoded.
         threads = min(max(len(os.sched_getaffinity(0)) // 2, 1), 4)
-        self._large = ThreadPoolExecutor(threads, "large-image", initializer=os.nice, initargs=(5,))
+        self._large = ThreadPoolExecutor(threads, "large-image")
         # Each turn of a chat brings its photos again.
         self._shrunk: TTLCache[object, ModelImage] = TTLCache(
             _CACHE_BYTES, _CACHE_SECONDS, getsizeof=lambda image: len(image.url)

@@ -41,6 +41,9 @@ class Metrics:
         self.engine_restarts = Counter(
             "lookaway_engine_restarts", "Engines that died or stalled.", registry=self.registry
         )
+        self.batch_items = Counter(
+            "lookaway_batch_items", "Attempts at batch items.", ["outcome"], registry=self.registry
+        )
         self.first_token_seconds = self._histogram(
             "time_to_first_token_seconds", "From the end of the upload.", _FIRST_TOKEN_BUCKETS
         )

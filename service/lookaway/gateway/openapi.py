@@ -1,4 +1,4 @@
-"""Describes the chat endpoint, whose body FastAPI does not parse."""
+"""Describes the endpoints whose bodies FastAPI does not parse."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ from openai.types.shared import ErrorObject
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from lookaway.gateway.schema import ChatRequest
 from radix_ext.report import Report
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -21,22 +20,27 @@ class ErrorReply(BaseModel):
     error: ErrorObject
 
 
+_MODELS: dict[type[BaseModel], None] = {ErrorReply: None}
+
+
 def _json(model: type[BaseModel]) -> dict[str, Any]:
     return {"application/json": {"schema": {"$ref": _REFERENCE.format(model=model.__name__)}}}
 
 
-CHAT_OPERATION = {
-    "requestBody": {"required": True, "content": _json(ChatRequest)},
-    "responses": {
-        "200": {"content": _json(ChatReply) | {"text/event-stream": {}}},
-        "default": {"description": "The cause and the fix.", "content": _json(ErrorReply)},
-    },
-}
+def operation(request: type[BaseModel], reply: type[BaseModel]) -> dict[str, Any]:
+    _MODELS.update(dict.fromkeys([request, reply]))
+    return {
+        "requestBody": {"required": True, "content": _json(request)},
+        "responses": {
+            "200": {"content": _json(reply)},
+            "default": {"description": "The cause and the fix.", "content": _json(ErrorReply)},
+        },
+    }
 
 
 def add_schemas(document: dict[str, Any]) -> None:
-    models = (ChatRequest, ChatReply, ErrorReply)
-    _, found = models_json_schema([(m, "validation") for m in models], ref_template=_REFERENCE)
+    """Of every `operation` so far."""
+    _, found = models_json_schema([(m, "validation") for m in _MODELS], ref_template=_REFERENCE)
     components = document.setdefault("components", {})
     components.setdefault("schemas", {}).update(found["$defs"])
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

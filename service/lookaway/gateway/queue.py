@@ -82,3 +82,10 @@ class Place:
         queue.requests += requests
         self.body_bytes += body_bytes
         queue.body_bytes += body_bytes
+
+    async def read(self, upload: AsyncIterator[bytes]) -> bytearray:
+        body = bytearray()
+        async for piece in upload:
+            self.take(body_bytes=len(piece))
+            body += piece
+        return body

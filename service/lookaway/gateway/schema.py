@@ -1,6 +1,6 @@
 """The chat request. Only fields named here reach SGLang, whose own would open its internals."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AliasChoices,
@@ -26,7 +26,7 @@ class _Tolerant(BaseModel):
     model_config = ConfigDict(extra="ignore")
 
 
-class _Closed(BaseModel):
+class Closed(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
 
 
@@ -109,7 +109,7 @@ class StreamOptions(_Tolerant):
     continuous_usage_stats: bool | None = None
 
 
-class TemplateSwitches(_Closed):
+class TemplateSwitches(Closed):
     enable_thinking: bool | None = None
     thinking: bool | None = None
 
@@ -117,14 +117,16 @@ class TemplateSwitches(_Closed):
 _Stop = Annotated[str, StringConstraints(min_length=1, max_length=256)]
 _TokenId = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,9}$")]
 _Unused = Annotated[Any, Field(exclude=True, description="Accepted and not used.")]
-_VISION_SCHEMA = {"anyOf": [{"type": "string"}, VisionOption.model_json_schema()]}
+Vision = Annotated[
+    Any, WithJsonSchema({"anyOf": [{"type": "string"}, VisionOption.model_json_schema()]})
+]
 
 
-class ChatRequest(_Closed):
+class ChatRequest(Closed):
     model: str = "default"
     """`default`, or the served model's name."""
     messages: list[Message] = Field(min_length=1, max_length=MAX_MESSAGES, fail_fast=True)
-    vision: Annotated[Any, WithJsonSchema(_VISION_SCHEMA), Field(exclude=True)] = None
+    vision: Vision = Field(None, exclude=True)
     """When the images leave and return: a policy's name, or an object."""
     stream: bool | None = None
     stream_options: StreamOptions | None = None
@@ -177,9 +179,14 @@ class ChatRequest(_Closed):
             raise LookawayError(str(error), str(error).partition(":")[0]) from None
 
 
-def parse_request(body: bytes | bytearray) -> ChatRequest:
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def parse(schema: type[Schema], body: bytes | bytearray | dict[str, Any]) -> Schema:
     try:
-        return ChatRequest.model_validate_json(body)
+        if isinstance(body, dict):
+            return schema.model_validate(body)
+        return schema.model_validate_json(body)
     except ValidationError as error:
         problems = error.errors(include_input=False, include_url=False, include_context=False)
     # Of a union's complaints, the deepest is about the form that the client meant.
@@ -188,7 +195,7 @@ def parse_request(body: bytes | bytearray) -> ChatRequest:
     cause = {
         "extra_forbidden": "this field is not supported; remove it (/docs lists the fields)",
         "union_tag_invalid": "this type is not supported; send `text` or `image_url`",
-    }.get(problem["type"], problem["msg"])
+    }.get(problem["type"], problem["msg"].removeprefix("Value error, "))
     raise LookawayError(f"{param or 'the body'}: {cause}", param or None)
 
 

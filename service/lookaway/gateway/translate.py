@@ -4,12 +4,11 @@ import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
 
 from lookaway.control_tokens import ControlTokens
-from lookaway.errors import ImageError, LookawayError, ModelError, TooLarge
+from lookaway.errors import ImageError, LookawayError, ModelError, too_large
 from lookaway.gateway.image_intake import ImageIntake
 from lookaway.gateway.queue import Place
 from lookaway.gateway.schema import ChatRequest, ImagePart, ImageUrl, Message, TextPart
@@ -31,11 +30,13 @@ class EngineRequest:
 
 
 class Translator:
-    def __init__(self, model: Model, folder: Path, settings: Settings):
-        self._model, self._settings = model, settings
+    def __init__(
+        self, model: Model, control_tokens: ControlTokens, settings: Settings, priority: int
+    ):
+        self._model, self._settings, self._priority = model, settings, priority
         parser = settings.engine_options.get("tool_call_parser", model.profile.tool_call_parser)
         self._calls_tools = bool(parser)
-        self._control_tokens = ControlTokens(folder)
+        self._control_tokens = control_tokens
         self._images = ImageIntake(model.profile.max_pixels, settings.image_hosts)
 
     def require_model(self, name: str) -> None:
@@ -83,7 +84,7 @@ class Translator:
         def count_download(size: int) -> None:
             place.take(body_bytes=size)
             if place.body_bytes > settings.max_body_bytes:
-                raise too_large(settings)
+                raise too_large(settings.max_body_mib)
 
         pixels = 0
         for param, source in _images(request):
@@ -101,7 +102,7 @@ class Translator:
                 message["role"] = "system"
         fields["model"] = self._model.name.replace(":", "_")  # After a colon SGLang sees a LoRA.
         fields["custom_params"] = {"vision": option.model_dump(exclude_none=True)}
-        fields["cache_salt"] = tenant or None
+        fields |= {"cache_salt": tenant or None, "priority": self._priority}
         if request.stream:
             fields["stream_options"] = fields.get("stream_options", {}) | {"include_usage": True}
         else:
@@ -109,13 +110,6 @@ class Translator:
         body = msgspec.json.encode(fields)
         place.take(body_bytes=len(body) - place.body_bytes)
         return EngineRequest(body, pixels * _ENGINE_BYTES_A_PIXEL * (request.n or 1))
-
-
-def too_large(settings: Settings) -> TooLarge:
-    return TooLarge(
-        f"the request and its images come to over {settings.max_body_mib} MiB; "
-        "send fewer or smaller images"
-    )
 
 
 def _check_content(message: Message, param: str) -> None:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lookaway_ui.markup import to_html
+from lookaway.markup import to_html
 
 MARK = "<mark></mark>"
 

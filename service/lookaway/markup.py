@@ -1,16 +1,13 @@
-"""Turns a model's or a user's text into HTML in which it stays text, with its math set apart.
-
-Gradio would take every `$` for math and every `<` for a tag. So the Markdown is rendered here,
-and each formula goes between characters of Unicode's private area, which KaTeX is told to seek.
-"""
+"""Turns a model's or a user's text into HTML in which it stays text, with its math set apart."""
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from markdown_it import MarkdownIt
 
 _INLINE, _DISPLAY, _CLOSE, _SLOT, _MARK = "\ue000\ue001\ue002\ue003\ue004"
+# Gradio would take every `$` for math. So the page tells KaTeX to seek these private characters.
 LATEX_DELIMITERS = [
     {"left": _INLINE, "right": _CLOSE, "display": False},
     {"left": _DISPLAY, "right": _CLOSE, "display": True},
@@ -31,8 +28,20 @@ _SPANS = re.compile(
 _MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable(["image", "reference", "lheading"])
 
 
-def to_html(text: str, marks: Sequence[tuple[int, str]] = ()) -> str:
-    """`marks` are pieces of HTML with their places in `text`, in order."""
+def for_katex(latex: str, display: bool) -> str:
+    return (_DISPLAY if display else _INLINE) + html.escape(latex) + _CLOSE
+
+
+def to_html(
+    text: str,
+    marks: Sequence[tuple[int, str]] = (),
+    formula: Callable[[str, bool], str] = for_katex,
+    blocks: bool = True,
+) -> str:
+    """`marks` are pieces of HTML with their places in `text`, in order.
+
+    Without `blocks`, "- 3" is no list and "> 3" no quotation.
+    """
     text = _RESERVED.sub("\ufffd", text)
     formulas: list[str] = []
     source, position = [], 0
@@ -54,13 +63,12 @@ def to_html(text: str, marks: Sequence[tuple[int, str]] = ()) -> str:
         elif kind == "times":
             source.append(r"\*")
         else:
-            opening = _DISPLAY if kind in ("dollars", "brackets") else _INLINE
-            formulas.append(opening + html.escape(span[str(kind)]) + _CLOSE)
+            formulas.append(formula(span[str(kind)], kind in ("dollars", "brackets")))
             source.append(_SLOT)
     copy_to(len(text))
 
     fillings = {_SLOT: iter(formulas), _MARK: (mark for _, mark in marks)}
-    rendered = _MARKDOWN.render("".join(source))
+    rendered = (_MARKDOWN.render if blocks else _MARKDOWN.renderInline)("".join(source))
     rendered = re.sub(f"[{_SLOT}{_MARK}]", lambda slot: next(fillings[slot[0]]), rendered)
     # On one line it is a single block of HTML, which Gradio's own Markdown leaves alone.
     return "<div>" + re.sub(r"(?<=>)\n", "", rendered).replace("\n", "&#10;") + "</div>"

@@ -1,17 +1,16 @@
-"""The HTTP side of a chat request: a bounded upload, and an end when the client leaves."""
+"""The HTTP side of a request with a body: a bounded upload, and an end if the client leaves."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack
+from typing import Any
 
 import msgspec
 from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from lookaway.errors import TooSlow
-from lookaway.gateway.service import ChatService
-from lookaway.gateway.translate import too_large
+from lookaway.errors import TooSlow, too_large
 
 UPLOAD_PAUSE_SECONDS = 60
 _STREAM_HEADERS = [
@@ -19,14 +18,17 @@ _STREAM_HEADERS = [
     (b"cache-control", b"no-cache"),
     (b"x-accel-buffering", b"no"),
 ]
+Upload = AsyncGenerator[bytes, None]
+Handler = Callable[[Upload, str, AsyncExitStack], Awaitable[dict[str, Any] | AsyncIterator[bytes]]]
+"""Gets the body, the tenant, and a stack that is closed after the reply. Returns JSON or events."""
 
 
-class ChatExchange(Response):
+class Exchange(Response):
     """Reads the request as it answers, because Starlette sees no disconnect before a response."""
 
-    def __init__(self, service: ChatService):
+    def __init__(self, handler: Handler, max_mib: int):
         super().__init__()
-        self._service = service
+        self._handler, self._max_mib = handler, max_mib
         self._uploaded = asyncio.Event()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -44,20 +46,22 @@ class ChatExchange(Response):
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with AsyncExitStack() as held:
             upload = self._upload(Headers(scope=scope), receive)
-            reply = await self._service.answer(upload, scope["state"]["tenant"], held)
-            if isinstance(reply, dict):
-                whole = Response(msgspec.json.encode(reply), media_type="application/json")
-                await whole(scope, receive, send)
-                return
-            await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
-            async for events in reply:
-                await send({"type": "http.response.body", "body": events, "more_body": True})
-        await send({"type": "http.response.body"})
+            reply = await self._handler(upload, scope["state"]["tenant"], held)
+            if not isinstance(reply, dict):
+                start = {"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS}
+                await send(start)
+                async for events in reply:
+                    await send({"type": "http.response.body", "body": events, "more_body": True})
+        if isinstance(reply, dict):
+            whole = Response(msgspec.json.encode(reply), media_type="application/json")
+            await whole(scope, receive, send)
+        else:
+            await send({"type": "http.response.body"})
 
-    async def _upload(self, headers: Headers, receive: Receive) -> AsyncIterator[bytes]:
-        settings = self._service.settings
-        if int(headers.get("content-length", 0)) > settings.max_body_bytes:
-            raise too_large(settings)
+    async def _upload(self, headers: Headers, receive: Receive) -> Upload:
+        limit = self._max_mib << 20
+        if int(headers.get("content-length", 0)) > limit:
+            raise too_large(self._max_mib)
         size, more = 0, True
         while more:
             try:
@@ -70,8 +74,8 @@ class ChatExchange(Response):
             if message["type"] == "http.disconnect":
                 raise asyncio.CancelledError
             piece, more = message.get("body", b""), message.get("more_body", False)
-            if (size := size + len(piece)) > settings.max_body_bytes:
-                raise too_large(settings)
+            if (size := size + len(piece)) > limit:
+                raise too_large(self._max_mib)
             yield piece
         self._uploaded.set()
 

@@ -1,0 +1,1 @@
+"""Files and batches, kept in Redis, and the worker that runs their items."""

@@ -1,0 +1,140 @@
+"""Claims items, runs them, and holds their leases until their results are stored."""
+
+import asyncio
+import logging
+import secrets
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+
+from lookaway.batches.items import Result, failure, refusal, success
+from lookaway.batches.queue import BatchQueue, Lease
+from lookaway.batches.store import Json
+from lookaway.errors import EngineError, LookawayError, QueueFull, StoreError
+
+logger = logging.getLogger(__name__)
+
+_COMPANY = (sys.maxsize, 8, 1, 1)
+"""How many items run at once during an item's first attempt, its second, and so on.
+
+A crash fails all that ran. Only an item that then fails twice on its own is given up.
+"""
+_POLL_SECONDS = 0.2
+_PREPARING = 4
+"""Items whose images are in memory before the engine has them."""
+
+Run = Callable[[Lease, bytes, Callable[[], None]], Awaitable[Json]]
+"""Answers an item's body. It calls the last argument once the engine has the request."""
+
+
+class Worker:
+    def __init__(
+        self,
+        queue: BatchQueue,
+        run: Run,
+        places: Callable[[], int],
+        lease_seconds: float,
+        count: Callable[[str], None] = lambda outcome: None,
+    ):
+        """`places` says how many items may run now: none while the engine is down."""
+        self._queue, self._run, self._places, self._count = queue, run, places, count
+        self._lease_seconds = lease_seconds
+        self._name = secrets.token_hex(8)
+        self.running: dict[Lease, asyncio.Task[None]] = {}
+        self._next: Lease | None = None
+        self._preparing = asyncio.Semaphore(_PREPARING)
+        self._changed = asyncio.Event()
+
+    def wake(self) -> None:
+        self._changed.set()
+
+    async def run(self) -> None:
+        """Until cancelled. Then its items go back to the queue."""
+        try:
+            async with asyncio.TaskGroup() as loops:
+                loops.create_task(self._renew_leases())
+                loops.create_task(self._claim_items())
+        finally:
+            leases, tasks = self._leases(), list(self.running.values())
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            with suppress(StoreError):
+                await self._queue.give_back(self._name, leases, tried=False)
+
+    async def _claim_items(self) -> None:
+        while True:
+            self._changed.clear()
+            with suppress(StoreError):
+                if not self._next and self._has_room():
+                    self._next = await self._queue.claim(self._name, self._lease_seconds)
+            if (lease := self._next) and self._has_room(lease):
+                self.running[lease], self._next = asyncio.create_task(self._work_on(lease)), None
+                self.running[lease].add_done_callback(partial(self._forget, lease))
+                continue
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await self._changed.wait()
+
+    def _forget(self, lease: Lease, task: asyncio.Task[None]) -> None:
+        del self.running[lease]
+        self.wake()
+
+    def _has_room(self, *joining: Lease) -> bool:
+        attempt = max((lease.attempt for lease in (*self.running, *joining)), default=1)
+        return len(self.running) < min(self._places(), _COMPANY[min(attempt, len(_COMPANY)) - 1])
+
+    def _leases(self) -> list[Lease]:
+        return [*self.running, *filter(None, [self._next])]
+
+    async def _renew_leases(self) -> None:
+        while True:
+            await asyncio.sleep(min(self._lease_seconds / 4, 1))
+            with suppress(StoreError):
+                leases = self._leases()
+                for lost in await self._queue.renew(self._name, leases) if leases else ():
+                    if lost is self._next:
+                        self._next = None
+                    elif task := self.running.get(lost):
+                        task.cancel()
+
+    async def _work_on(self, lease: Lease) -> None:
+        outcome, result = await self._attempt(lease)
+        while True:  # An answer is worth keeping until Redis is back.
+            with suppress(StoreError):
+                if result is None:
+                    await self._queue.give_back(self._name, [lease], tried=outcome == "retried")
+                    self._count(outcome)
+                elif await self._queue.finish(lease.batch_key, [(lease.entry, result)]):
+                    self._count(outcome)
+                return
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _attempt(self, lease: Lease) -> tuple[str, Result | None]:
+        item = lease.item
+        if lease.attempt > len(_COMPANY):
+            message = (
+                f"the engine or its worker stopped in each of {len(_COMPANY)} tries at this item"
+            )
+            return "failed", failure(item, "too_many_attempts", message)
+        prepared = ExitStack()
+        try:
+            with prepared:
+                await self._preparing.acquire()
+                prepared.callback(self._preparing.release)
+                if not self._places() or (body := await self._queue.body_of(lease)) is None:
+                    return "put_back", None
+                return "completed", success(item, await self._run(lease, body, prepared.close))
+        except (StoreError, QueueFull):
+            await asyncio.sleep(1)
+            return "put_back", None
+        except EngineError:
+            await asyncio.sleep(1)  # By then a dead engine is known to be dead.
+            return "retried", None
+        except LookawayError as error:
+            return "failed", refusal(item, error)
+        except Exception as error:
+            # The message could quote a student's work.
+            logger.error("A batch item raised %s.", type(error).__name__)
+            return "retried", None

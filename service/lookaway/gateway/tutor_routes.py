@@ -1,0 +1,62 @@
+"""Tutoring for one item, and the grader."""
+
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import get_args
+
+from fastapi import APIRouter
+from starlette.responses import Response
+
+from lookaway.batches.store import Json
+from lookaway.gateway.exchange import Exchange, Upload
+from lookaway.gateway.openapi import operation
+from lookaway.gateway.schema import parse
+from lookaway.gateway.service import ChatService
+from lookaway.grading.grader import Grade, Grader
+from lookaway.tutor.schema import GradeRequest, Problem, Task, TutorResult
+from lookaway.tutor.tutor import Tutor
+
+_SUMMARIES = {
+    "solve": "Numbered steps and a final answer",
+    "hint": "Hints of rising strength that do not give the answer away",
+    "check": "A verdict on a student's work, its first wrong step, and feedback",
+}
+
+
+def tutor_routes(service: ChatService) -> APIRouter:
+    router, grader = APIRouter(prefix="/v1/tutor", tags=["tutor"]), Grader()
+    tutor, max_mib = Tutor(service.model.profile, grader), service.settings.max_body_mib
+
+    def add_task(task: Task) -> None:
+        async def answer(upload: Upload, tenant: str, held: AsyncExitStack) -> Json:
+            service.require_ready()
+            place = held.enter_context(service.queue.admit())
+            problem = parse(Problem, await place.read(upload))
+            complete = partial(service.complete, tenant=tenant, lane=service.chat, place=place)
+            return await tutor.answer(task, problem, complete)
+
+        @router.post(
+            f"/{task}", summary=_SUMMARIES[task], openapi_extra=operation(Problem, TutorResult)
+        )
+        async def tutor_one() -> Response:
+            return Exchange(answer, max_mib)
+
+    for task in get_args(Task):
+        add_task(task)
+
+    @router.post("/grade", openapi_extra=operation(GradeRequest, Grade))
+    async def grade() -> Response:
+        """Whether an answer equals a key. No model is involved."""
+
+        async def answer(upload: Upload, tenant: str, held: AsyncExitStack) -> Json:
+            asked = parse(
+                GradeRequest, await held.enter_context(service.queue.admit()).read(upload)
+            )
+            graded = await grader.grade(
+                asked.key, asked.answer, asked.choices or (), asked.precision
+            )
+            return graded.model_dump()
+
+        return Exchange(answer, max_mib)
+
+    return router

@@ -1,0 +1,65 @@
+"""Asks the grading processes, from an event loop."""
+
+import asyncio
+import json
+import os
+import subprocess
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from pydantic import BaseModel
+
+from lookaway.grading import Verdict
+from lookaway.processes import kill_group, start_python
+
+SECONDS = 3
+MEMORY_BYTES = 512 << 20
+
+
+class Grade(BaseModel):
+    verdict: Verdict
+    reason: str | None = None
+    """Why it is undecided."""
+
+
+class Grader:
+    """Each thread has a process of its own, started on first use, which ends with the thread."""
+
+    def __init__(self, processes: int = 2):
+        self._threads = ThreadPoolExecutor(processes, "grader")
+        self._local = threading.local()
+
+    async def grade(
+        self, key: str, answer: str, choices: Sequence[str] = (), precision: int | None = None
+    ) -> Grade:
+        return await self._ask(key=key, answer=answer, choices=choices, precision=precision)
+
+    async def may_reveal(self, key: str, text: str) -> bool:
+        return (await self._ask(key=key, text=text)).verdict != "incorrect"
+
+    async def _ask(self, **question: Any) -> Grade:
+        line = json.dumps(question).encode() + b"\n"
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._exchange, line)
+
+    def _exchange(self, line: bytes) -> Grade:
+        for _ in range(2):  # The process may have been killed while it was idle.
+            process = getattr(self._local, "process", None) or start_python(
+                ["-m", "lookaway.grading.process"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            )
+            assert process.stdin
+            assert process.stdout
+            with suppress(BrokenPipeError):
+                process.stdin.write(line)
+                process.stdin.flush()
+                if reply := process.stdout.readline():
+                    self._local.process = process
+                    return Grade.model_validate_json(reply)
+            kill_group(process)
+            self._local.process = None
+        return Grade(verdict="undecided", reason="the grader's process stopped")

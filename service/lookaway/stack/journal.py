@@ -1,0 +1,60 @@
+"""What a run has sent and received, so that the next one resumes."""
+
+import fcntl
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lookaway.errors import LookawayError
+
+FORMAT = 1
+Json = dict[str, Any]
+
+
+class Journal:
+    """Lines of JSON that are only appended. An item is known by a digest of all that it asks."""
+
+    def __init__(self, folder: Path):
+        self.results: dict[str, Json] = {}
+        self.batches: dict[str, list[str]] = {}
+        """The digests in each unfinished batch, by its id."""
+        self._file = (folder / "journal.jsonl").open("a+b", buffering=0)
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise LookawayError(f"another run writes to {folder.parent}; choose another") from None
+        self._file.seek(0)
+        for line in self._file.readall().splitlines():
+            with suppress(ValueError):  # A line that a kill cut short.
+                self._replay(json.loads(line), folder)
+        self._file.write(b"\n")
+        self._add({"format": FORMAT})
+
+    def close(self) -> None:
+        self._file.close()
+
+    def note_batch(self, batch_id: str, digests: list[str]) -> None:
+        self._add({"batch": batch_id, "digests": digests})
+
+    def note_result(self, digest: str, result: Json) -> None:
+        self._add({"digest": digest, "result": result})
+
+    def end_batch(self, batch_id: str) -> None:
+        self._add({"ended": batch_id})
+
+    def _add(self, record: Json) -> None:
+        self._file.write(json.dumps(record).encode() + b"\n")
+        self._replay(record, None)
+
+    def _replay(self, record: Json, folder: Path | None) -> None:
+        if record.get("format", FORMAT) != FORMAT:
+            raise LookawayError(
+                f"{folder} is from a later Lookaway; upgrade, or choose another --out"
+            )
+        if "batch" in record:
+            self.batches[record["batch"]] = record["digests"]
+        elif "digest" in record:
+            self.results[record["digest"]] = record["result"]
+        elif "ended" in record:
+            self.batches.pop(record["ended"], None)

@@ -1,0 +1,1 @@
+"""Math tutoring: solutions, hints and marks."""

@@ -1,0 +1,118 @@
+"""Tutoring's requests and results."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+
+from lookaway.gateway.schema import MAX_CHOICES, Closed, Vision
+from lookaway.grading import Verdict
+from radix_ext.report import Report
+
+Task = Literal["solve", "hint", "check"]
+Status = Literal["ok", "truncated", "unparsed"]
+_Key = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200_000)]
+_Choices = Annotated[list[_Key], Field(min_length=2, max_length=26)]
+_Precision = Annotated[int, Field(ge=0, le=30)]
+_Images = Annotated[
+    list[str],
+    BeforeValidator(
+        lambda value: [value] if isinstance(value, str) else value or [],
+        json_schema_input_type=str | list[str] | None,
+    ),
+]
+
+
+class _Request(Closed):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class GradeRequest(_Request):
+    key: _Key
+    answer: _Text
+    """As it was written, with any working around it."""
+    choices: _Choices | None = None
+    """The texts of A, B and so on. Key and answer may then be letters or values."""
+    precision: _Precision | None = None
+    """Numbers need agree to this many decimals only."""
+
+
+class Problem(_Request):
+    id: str | None = Field(None, max_length=512)
+    question: _Text | None = None
+    image: _Images = Field(default=[])
+    """The problem's picture or pictures, each as a chat's `image_url` has it."""
+    choices: _Choices | None = None
+    key: _Key | None = None
+    """The right answer."""
+    precision: _Precision | None = None
+    work: _Text | None = None
+    """For `check`: what the student typed."""
+    work_image: _Images = Field(default=[])
+    """For `check`: the student's work, photographed."""
+    hints: int = Field(3, ge=1, le=6)
+    n: int = Field(1, ge=1, le=MAX_CHOICES)
+    """Samples that vote."""
+    vision: Vision = None
+    max_tokens: int | None = Field(None, ge=1)
+    temperature: float | None = Field(None, ge=0, le=2)
+
+    @property
+    def is_graded_as_typed(self) -> bool:
+        """Then the grader reads the student's work itself, and no model stands between."""
+        return bool(self.key) and self.work is not None and bool(self.work or not self.work_image)
+
+
+class BatchItem(Problem):
+    task: Task = "solve"
+
+
+class Step(BaseModel):
+    number: int
+    text: str
+
+
+class WrongStep(BaseModel):
+    number: int | None
+    text: str
+
+
+class Vote(BaseModel):
+    answer: str
+    count: int
+
+
+class Sample(BaseModel):
+    status: Status
+    vision: Report
+
+
+class TutorResult(BaseModel):
+    """The fields that its task and its status leave out are null."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    id: str | None
+    task: Task
+    status: Status
+    model: str
+    steps: list[Step] | None = None
+    answer: str | None = None
+    hints: list[str] | None = None
+    hints_withheld: int | None = None
+    """How many were dropped because they state the answer."""
+    student_answer: str | None = None
+    first_wrong_step: WrongStep | None = None
+    feedback: str | None = None
+    verdict: Verdict | None = None
+    """On the student's work for `check`; on the model's answer for `solve` with a key."""
+    verdict_by: Literal["grader", "model"] | None = None
+    verdict_reason: str | None = None
+    model_verdict: Verdict | None = None
+    """What the feedback was written for. Where it differs from `verdict`, distrust the feedback."""
+    votes: list[Vote] | None = None
+    text: str | None = None
+    """The model's own words, if they were cut off or could not be parsed. Never for hints."""
+    vision: Report
+    samples: list[Sample]
+    usage: dict[str, Any]

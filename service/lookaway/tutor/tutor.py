@@ -1,0 +1,181 @@
+"""Asks the model, reads its samples, lets them vote, and has the grader decide."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from string import ascii_uppercase
+from typing import Any
+
+from lookaway.errors import LookawayError
+from lookaway.gateway.schema import ChatRequest, parse
+from lookaway.grading.grader import Grade, Grader
+from lookaway.tutor import tagged
+from lookaway.tutor.prompts import user_content
+from lookaway.tutor.schema import Problem, Sample, Status, Task, TutorResult, Vote
+from lookaway.tutor.tagged import Reading
+from radix_ext.profiles import Profile
+
+Json = dict[str, Any]
+Complete = Callable[[ChatRequest], Awaitable[Json]]
+_PLAIN_MAX_TOKENS = 512
+_VOTING_TEMPERATURE = 0.7
+
+
+class Tutor:
+    def __init__(self, profile: Profile, grader: Grader):
+        self._profile, self._grader = profile, grader
+
+    async def answer(self, task: Task, problem: Problem, complete: Complete) -> Json:
+        _require_parts(task, problem)
+        # Typed work is graded before the model has read it.
+        grade = None
+        if task == "check" and problem.is_graded_as_typed:
+            grade = await self._grade(problem, problem.work or "")
+        try:
+            reply = await complete(self._request(task, problem, grade))
+        except LookawayError as error:
+            raise _in_our_terms(error, problem) from None
+
+        choices = reply["choices"]
+        statuses, readings = zip(*(self._read(task, choice) for choice in choices), strict=True)
+        groups = await self._vote(problem, readings)
+        chosen = groups[0][0] if groups else 0
+        result = TutorResult(
+            id=problem.id,
+            task=task,
+            status=statuses[chosen],
+            model=reply["model"],
+            vision=choices[chosen]["vision"],
+            samples=[
+                Sample(status=s, vision=c["vision"]) for s, c in zip(statuses, choices, strict=True)
+            ],
+            usage=reply["usage"],
+        )
+        if reading := readings[chosen]:
+            if task == "hint":
+                await self._fill_hints(result, problem, reading)
+            else:
+                grade = await self._fill(result, problem, reading, grade)
+        elif task != "hint":
+            result.text = choices[chosen]["message"]["content"]
+        if problem.n > 1 and task != "hint":
+            result.votes = [
+                Vote(answer=_ballot(problem, readings[g[0]]), count=len(g)) for g in groups
+            ]
+        if grade:
+            result.verdict, result.verdict_reason, result.verdict_by = (
+                grade.verdict,
+                grade.reason,
+                "grader",
+            )
+        return result.model_dump(mode="json")
+
+    def _request(self, task: Task, problem: Problem, grade: Grade | None) -> ChatRequest:
+        content = user_content(task, problem, grade.verdict if grade else None)
+        fields: Json = {"messages": [{"role": "user", "content": content}]}
+        if not self._profile.markers:
+            fields |= {
+                "regex": tagged.grammar(task, problem.hints),
+                "max_tokens": _PLAIN_MAX_TOKENS,
+                "temperature": _VOTING_TEMPERATURE if problem.n > 1 else 0,
+            }
+        own = problem.model_dump(
+            include={"n", "vision", "max_tokens", "temperature"}, exclude_none=True
+        )
+        return parse(ChatRequest, fields | own)
+
+    def _read(self, task: Task, choice: Json) -> tuple[Status, Reading | None]:
+        if choice["finish_reason"] != "stop":
+            return "truncated", None
+        text, markers = choice["message"]["content"], self._profile.markers
+        if markers and not self._profile.reasoning_parser:
+            text = text.rpartition(markers.end)[2]
+            text = "" if markers.start in text else re.sub(r"</?CONCLUSION>", "\n", text)
+        try:
+            return "ok", tagged.read(task, text)
+        except tagged.Unparsed:
+            return "unparsed", None
+
+    async def _vote(self, problem: Problem, readings: Sequence[Reading | None]) -> list[list[int]]:
+        """The samples that were read, grouped by equal answers; the largest group first."""
+        groups: list[tuple[str, list[int]]] = []
+        for index, reading in enumerate(readings):
+            if reading:
+                ballot = _ballot(problem, reading)
+                for first, members in groups:
+                    if first == ballot or await self._agree(problem, first, ballot):
+                        members.append(index)
+                        break
+                else:
+                    groups.append((ballot, [index]))
+        return sorted((members for _, members in groups), key=len, reverse=True)
+
+    async def _agree(self, problem: Problem, first: str, second: str) -> bool:
+        grade = await self._grader.grade(first, second, problem.choices or (), problem.precision)
+        return grade.verdict == "correct"
+
+    async def _fill(
+        self, result: TutorResult, problem: Problem, reading: Reading, grade: Grade | None
+    ) -> Grade | None:
+        if result.task == "solve":
+            result.steps, result.answer = reading.steps, reading.answer
+        else:
+            result.student_answer = None if grade else reading.student_answer
+            result.feedback = reading.feedback
+            result.first_wrong_step = reading.first_wrong_step
+            result.verdict = result.model_verdict = reading.verdict
+            result.verdict_by = "model"
+        if problem.key and not grade:
+            return await self._grade(problem, _ballot(problem, reading))
+        return grade
+
+    async def _fill_hints(self, result: TutorResult, problem: Problem, reading: Reading) -> None:
+        secrets = {str(reading.answer), *filter(None, [problem.key])}
+        by_letter = dict(zip(ascii_uppercase, problem.choices or (), strict=False))
+        secrets |= {by_letter.get(secret.strip("().").upper(), secret) for secret in secrets}
+        written = reading.hints[: problem.hints]
+        result.hints = [
+            hint
+            for hint in written
+            if not any([await self._grader.may_reveal(secret, hint) for secret in secrets])
+        ]
+        result.hints_withheld = len(written) - len(result.hints)
+
+    async def _grade(self, problem: Problem, answer: str) -> Grade:
+        assert problem.key
+        return await self._grader.grade(
+            problem.key, answer, problem.choices or (), problem.precision
+        )
+
+
+def _ballot(problem: Problem, reading: Reading | None) -> str:
+    """What samples vote on: the answer, the reading of a photograph, or the verdict."""
+    assert reading
+    transcribes = problem.key and not problem.is_graded_as_typed
+    return str(reading.answer or (reading.student_answer if transcribes else reading.verdict))
+
+
+def _require_parts(task: Task, problem: Problem) -> None:
+    has_work = problem.work is not None or problem.work_image
+    if task == "check" and not has_work:
+        raise LookawayError("work: give the student's `work` or `work_image`", "work")
+    if task != "check" and (problem.work or problem.work_image):
+        raise LookawayError(f"work: {task} reads no student's work; use check", "work")
+    if not (problem.question or problem.image or problem.work_image):
+        raise LookawayError("question: give a `question` or an `image`", "question")
+
+
+def _in_our_terms(error: LookawayError, problem: Problem) -> LookawayError:
+    """The client sent no `messages`."""
+    if not (error.param or "").startswith("messages"):
+        return error
+    param = "image"
+    if part := re.search(r"content\[(\d+)\]", str(error.param)):
+        names = [
+            f"{name}[{n}]"
+            for name in ("image", "work_image")
+            for n in range(len(getattr(problem, name)))
+        ]
+        param = names[int(part[1])]
+    elif error.param != "messages":  # Some text, and the message says which.
+        return type(error)(str(error))
+    return type(error)(str(error).replace(str(error.param), param), param)

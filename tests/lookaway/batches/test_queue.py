@@ -1,0 +1,266 @@
+"""Each item ends with exactly one result, on a real Redis, whatever dies."""
+
+import asyncio
+import json
+import random
+import resource
+import subprocess
+import sys
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from lookaway.batches import private_redis
+from lookaway.batches.files import Files
+from lookaway.batches.items import TUTOR, success
+from lookaway.batches.private_redis import PrivateRedis
+from lookaway.batches.queue import BatchQueue
+from lookaway.batches.records import Order, Records
+from lookaway.batches.store import Store, key_of
+from lookaway.batches.worker import Worker
+from lookaway.data_dir import claim_data_dir
+from lookaway.errors import EngineError, StoreError
+from lookaway.settings import Settings
+from tests.support.batch_worker import LEASE_SECONDS, answer, reply
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while True:
+            with suppress(StoreError):
+                if result := await condition():
+                    return result
+            await asyncio.sleep(0.02)
+
+
+@asynccontextmanager
+async def running(coroutine):
+    task = asyncio.create_task(coroutine)
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+
+
+class Bench:
+    def __init__(self, folder):
+        self.folder, self.private = folder, PrivateRedis(claim_data_dir(folder))
+        self.url = self.private.url.replace("/self/", f"/{psutil.Process().pid}/")
+        self.store = Store(self.url)
+        self.queue = BatchQueue(self.store)
+        self.records = Records(self.queue, Settings(), "model")
+
+    async def submit(self, items, tenant="t"):
+        async def lines():
+            yield [json.dumps(item).encode() for item in items]
+
+        order = Order(TUTOR, None, None, None, None, "")
+        return (await self.records.create(tenant, order, lines()))["id"]
+
+    async def results(self, batch, tenant="t"):
+        record = await self.records.record(tenant, batch)
+        return list(
+            map(json.loads, await Files(self.store).pieces(tenant, record["output_id"], 0, 10**6))
+        )
+
+    async def ended(self, batch):
+        async def status():
+            found = await self.records.retrieve("t", batch)
+            return found["status"] != "in_progress" and found
+
+        found, results = await until(status), await self.results(batch)
+        counts = found["request_counts"]
+        assert sorted(result["index"] for result in results) == list(range(counts["total"]))
+        assert counts["completed"] + counts["failed"] == counts["total"]
+        assert await self.store.redis.keys(f"*{batch}:*") == []
+        return {result["index"]: result for result in results}
+
+    async def pid(self):
+        async with self.store.connected() as redis:
+            return (await redis.info("server"))["process_id"]
+
+    def worker(self, run=answer, places=4):
+        return running(Worker(self.queue, run, lambda: places, LEASE_SECONDS).run())
+
+    def worker_process(self):
+        command = [sys.executable, "-m", "tests.support.batch_worker", self.url]
+        return subprocess.Popen(command, cwd=Path(__file__).parents[3])
+
+
+@pytest.fixture
+async def bench(tmp_path):
+    bench = Bench(tmp_path / ("deeper than a socket's path may be " * 4))
+    async with running(bench.private.run(bench.store.redis)):
+        await until(bench.pid)
+        yield bench
+    await bench.store.redis.aclose()
+
+
+async def test_items_come_back_as_sent_and_those_that_share_an_image_run_together(bench):
+    images = [f"data:image/png;base64,{letter * 50}" for letter in "ABC"]
+    items = [
+        {"work_image": f"data:{n}", "image": images[n % 3], "q": 'a "data:\\'} for n in range(9)
+    ]
+    batch = await bench.submit(items)
+    assert await bench.store.redis.hlen(f"{key_of('t', batch)}:images") == 3 + 9 + 1
+    async with bench.worker(places=1):
+        results = await bench.ended(batch)
+    assert list(results) == [0, 3, 6, 1, 4, 7, 2, 5, 8]
+    assert [results[n]["asked"] for n in range(9)] == items
+
+
+async def test_keys_take_turns_however_many_batches_each_has(bench):
+    for _ in range(3):
+        await bench.submit([{}] * 20, "busy")
+    await bench.submit([{}] * 5, "late")
+    turns = [(await bench.queue.claim("w", 60)).tenant for _ in range(12)]
+    assert turns == ["late", "busy"] * 5 + ["busy"] * 2
+
+
+async def test_a_lapsed_lease_goes_to_another_and_only_one_result_counts(bench):
+    batch = await bench.submit([{}])
+    first = await bench.queue.claim("slow", 0.2)
+    assert await bench.queue.claim("eager", 60) is None
+    second = await until(lambda: bench.queue.claim("eager", 0.2))
+    assert (second.attempt, await bench.queue.renew("slow", [first])) == (2, [first])
+    result = [(first.entry, success(first.item, reply("{}")))]
+    assert [await bench.queue.finish(first.batch_key, result) for _ in range(2)] == [1, 0]
+    await bench.ended(batch)
+
+
+async def test_an_item_that_outlasts_its_lease_stays_with_its_live_worker(bench):
+    attempts = []
+
+    async def run(lease, body, on_sent):
+        attempts.append(lease.attempt)
+        return await answer(lease, body, on_sent)
+
+    batch = await bench.submit([{"seconds": 3 * LEASE_SECONDS}])
+    async with bench.worker(run), bench.worker(run):
+        await bench.ended(batch)
+    assert attempts == [1]
+
+
+async def test_stopping_a_worker_costs_its_items_no_attempt(bench):
+    started = asyncio.Queue()
+
+    async def run(lease, body, on_sent):
+        started.put_nowait(lease.attempt)
+        await asyncio.Event().wait()
+
+    await bench.submit([{}])
+    for _ in range(6):
+        async with bench.worker(run):
+            assert await started.get() == 1
+
+
+async def test_an_item_that_kills_the_engine_fails_alone(bench):
+    crashes = 0
+
+    async def run(lease, body, on_sent):
+        nonlocal crashes
+        on_sent()
+        before = crashes
+        await asyncio.sleep(0.02)
+        crashes += "poison" in json.loads(body)
+        await asyncio.sleep(0.02)
+        if crashes > before:
+            raise EngineError("it died")
+        return reply(body)
+
+    batch = await bench.submit([{"poison": 1} if n == 3 else {} for n in range(30)])
+    async with bench.worker(run, places=16):
+        results = await bench.ended(batch)
+    failed = {index: r["error"]["code"] for index, r in results.items() if r["status"] != "ok"}
+    assert (failed, crashes) == ({3: "too_many_attempts"}, 4)
+
+
+async def test_workers_and_redis_killed_at_random_moments(bench):
+    chance = random.Random(0)
+    batch = await bench.submit([{"seconds": chance.random() / 20} for _ in range(400)])
+    worker = bench.worker_process()
+    try:
+        for victim in ("worker", "redis", "worker", "redis"):
+            goal = len(await until(lambda: bench.results(batch))) + chance.randint(5, 40)
+
+            async def progressed(goal=goal):
+                return len(await bench.results(batch)) >= goal
+
+            await until(progressed)
+            if victim == "redis":
+                psutil.Process(await bench.pid()).kill()
+            else:
+                worker.kill()
+                worker = bench.worker_process()
+        assert {result["status"] for result in (await bench.ended(batch)).values()} == {"ok"}
+    finally:
+        worker.kill()
+
+
+async def test_a_cancel_completes_with_no_worker_alive(bench):
+    batch = await bench.submit([{}] * 1200)
+    orphan = await bench.queue.claim("dead", 60)
+    assert (await bench.records.cancel("t", batch))["status"] == "cancelled"
+    assert (
+        await bench.queue.finish(
+            orphan.batch_key, [(orphan.entry, success(orphan.item, reply("{}")))]
+        )
+        == 0
+    )
+    assert {r["error"]["code"] for r in (await bench.ended(batch)).values()} == {"batch_cancelled"}
+
+
+async def test_a_cancel_that_was_cut_off_is_completed(bench):
+    batch = await bench.submit([{}] * 3)
+    await bench.queue.step("close", key_of("t", batch), "cancelled")
+    assert await bench.queue.claim("w", 60) is None
+    await bench.queue.close_overdue()
+    assert (await bench.records.retrieve("t", batch))["status"] == "cancelled"
+    await bench.ended(batch)
+
+
+async def test_everything_of_a_batch_has_an_expiry(bench):
+    await bench.submit([{"image": "data:1"}, {}])
+    lease = await bench.queue.claim("w", 60)
+    await bench.queue.finish(lease.batch_key, [(lease.entry, success(lease.item, reply("{}")))])
+    redis = bench.store.redis
+    keys = await redis.keys("*:batch_*") + await redis.keys("*:file-*")
+    assert [round(await redis.ttl(key) / 86400) for key in keys] == [30] * 4
+
+
+async def test_a_write_that_the_disk_refuses_is_not_acknowledged_and_loses_nothing(bench):
+    kept = await bench.submit([{}] * 3)
+    psutil.Process(await bench.pid()).rlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+    with pytest.raises(StoreError, match="down or full"):
+        await bench.submit([{"question": "a" * 50_000}])
+    await until(bench.pid)
+    assert [batch["id"] for batch in (await bench.records.page("t", None, None, 9))["data"]] == [
+        kept
+    ]
+    async with bench.worker():
+        await bench.ended(kept)
+
+
+async def test_new_work_is_refused_before_the_disk_or_the_memory_is_full(bench, monkeypatch):
+    await bench.private.require_room(bench.store, 1000)
+    with pytest.raises(StoreError, match=r"disk .* is full"):
+        await bench.private.require_room(bench.store, psutil.disk_usage(str(bench.folder)).free)
+    monkeypatch.setattr(private_redis, "FREE_DISK_MIB", -(1 << 30))
+    with pytest.raises(StoreError, match="memory for batches is full"):
+        await bench.private.require_room(bench.store, psutil.virtual_memory().total)
+
+
+async def test_data_of_a_later_format_is_left_alone(bench):
+    assert await bench.store.redis.set("lookaway:format", 2, get=True) == b"1"
+    with pytest.raises(StoreError, match="format 2"):
+        await BatchQueue(Store(bench.url)).claim("w", 1)

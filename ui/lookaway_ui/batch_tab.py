@@ -1,0 +1,128 @@
+"""What `lookaway tutor` does, for uploaded files."""
+
+import hashlib
+import html
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from lookaway.errors import LookawayError
+from lookaway.own_service import Address
+from lookaway.stack.client import Client
+from lookaway.stack.journal import Journal
+from lookaway.stack.layout import OUTPUTS, REPORT, STATE_FOLDER
+from lookaway.stack.outputs import summary, write_outputs
+from lookaway.stack.reader import read_stack
+from lookaway.stack.run import Run
+from lookaway_ui import controls
+from lookaway_ui.client import Card
+
+_TASKS = [
+    ("Check if there is work, else solve", ""),
+    ("Solve", "solve"),
+    ("Give hints", "hint"),
+    ("Check students' work", "check"),
+]
+_LARGEST_PREVIEW = 8 << 20
+
+
+def draw_batch_tab(api_url: str, card: Card) -> None:
+    with gr.Row():
+        uploads = gr.File(
+            label="Photos, a PDF, a zip, or a table with its photos",
+            file_count="multiple",
+            height=260,
+            elem_id="stack",
+        )
+        with gr.Column():
+            task = gr.Dropdown(_TASKS, value="", label="Task", filterable=False)
+            question = gr.Textbox(label="Question, for problems that have none")
+            picker = controls.Picker.draw(card, "auto")
+    with gr.Row():
+        start, stop = gr.Button("Start or go on", variant="primary"), gr.Button("Stop")
+    progress = gr.HTML(elem_id="progress")
+    downloads = gr.File(label="Results", file_count="multiple", interactive=False, visible=False)
+    preview = gr.HTML(elem_id="preview")
+
+    def work(
+        files: list[str] | None,
+        task: str,
+        question: str,
+        policy: str,
+        after: int,
+        request: gr.Request,
+    ) -> Iterator[dict[Any, Any]]:
+        key, vision = (
+            controls.key_of(request),
+            controls.request_fields(card, policy, after)["vision"],
+        )
+        given = {"task": task, "question": question.strip(), "vision": vision}
+        defaults = {name: value for name, value in given.items() if value}
+        folder = Path(os.environ["GRADIO_TEMP_DIR"])
+        with controls.errors_as_toasts(), tempfile.TemporaryDirectory(dir=folder) as scratch:
+            inputs = _gathered(files or [], Path(scratch, "uploads"))
+            stack = read_stack(inputs, defaults, Path(scratch, "unpacked"), confined=True)
+            # Gradio names an upload by its content, so the same files find their journal again.
+            out = (
+                folder / hashlib.sha256(json.dumps([key, sorted(files or [])]).encode()).hexdigest()
+            )
+            (out / STATE_FOLDER).mkdir(parents=True, exist_ok=True)
+            with closing(Journal(out / STATE_FOLDER)) as journal:
+                run, total = Run(stack.entries, journal, card.id), len(stack.entries)
+                client = Client(Address(api_url, key or "none"), out)
+                yield {
+                    progress: _bar(run.done, total),
+                    downloads: gr.File(visible=False),
+                    preview: "",
+                }
+                try:
+                    for _ in run.steps(client, client.card()):
+                        yield {progress: _bar(run.done, total)}
+                finally:
+                    run.call_off(client)
+            results = run.results()
+            write_outputs(out, "Results", stack.entries, results)
+            left_out = f" Left out: {', '.join(stack.left_out):.300}." if stack.left_out else ""
+            yield {
+                progress: f"<p>{html.escape(summary(results) + left_out)}</p>",
+                downloads: gr.File([str(out / name) for name in OUTPUTS], visible=True),
+                preview: _framed(out / REPORT),
+            }
+
+    inputs = [uploads, task, question, picker.policy, picker.after]
+    working = start.click(work, inputs, [progress, downloads, preview], show_progress="hidden")
+    stop.click(
+        lambda: "<p>Stopped. The same files go on from here.</p>", None, progress, cancels=working
+    )
+
+
+def _gathered(files: list[str], folder: Path) -> Path:
+    if not files:
+        raise LookawayError("add photos, a PDF, a zip or a table")
+    folder.mkdir()
+    for file in map(Path, files):
+        if (folder / file.name).exists():
+            raise LookawayError(f"two files are called {file.name}; rename one, or send a zip")
+        shutil.copy(file, folder)
+    return folder
+
+
+def _bar(done: int, total: int) -> str:
+    return (
+        f'<progress value="{done}" max="{total}" style="width: 100%"></progress> {done} of {total}'
+    )
+
+
+def _framed(report: Path) -> str:
+    if report.stat().st_size > _LARGEST_PREVIEW:
+        return "<p>The report is too large to show here; download it.</p>"
+    style = "width: 100%; height: 70vh; border: 1px solid #ccc; background: #fff"
+    content = html.escape(report.read_text("utf-8"))
+    return f'<iframe title="Report" sandbox style="{style}" srcdoc="{content}"></iframe>'
