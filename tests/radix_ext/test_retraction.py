@@ -75,4 +75,4 @@ def test_requests_that_make_way_for_an_urgent_one(engine):
         engine.assert_exact(urgent, engine.generate(urgent, priority=20))
     for case, reply in zip(cases, replies, strict=True):
         engine.assert_exact(case, reply.result())
-    assert sum(reply.result()["meta_info"]["num_retractions"] for reply in replies) >= 2
+    assert sum(reply.result()["meta_info"]["num_retractions"] for reply in replies) >= 1

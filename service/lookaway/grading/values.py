@@ -20,6 +20,8 @@ _DIGITS = 60
 _CALCULATOR_DIGITS = 7
 _CLOCK = re.compile(r"(\d?\d):([0-5]\d) ?(?:([ap])\.? ?m)?", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"(?<![\d,.])(0(?=,\d)|\d+(?=,(?!\d{3}\b)\d)),(\d+)(?![\d,.])")
+_ONE_GROUP = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_POINTS_FOR_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:\.\d{3})+(?:,\d+|\.\d{3})(?![\d.,])")
 _NAMED = re.compile(r"(?:m? ?\\angle |∠ ?)?[A-Za-z][A-Za-z_{}\d]{0,11}(?:\([a-z]\))? ?= ?")
 
 
@@ -44,7 +46,18 @@ def same_value(key: str, answer: str, precision: int | None = None) -> bool:
     for factor in _factors(wanted, given):
         if _equal(wanted.value, given.value, precision, factor):
             return True
+    differ = wanted.value != given.value and _digits(wanted.value) == _digits(given.value)
+    if differ and _ONE_GROUP.fullmatch(given.value):
+        raise Undecided("the point or comma may mark decimals or thousands")
     return False
+
+
+def _digits(number: str) -> str:
+    """1.200 and 1200 give the same, and so do 1,200 and 1.2."""
+    if _ONE_GROUP.fullmatch(number):
+        return re.sub("[.,]", "", number)
+    short = re.fullmatch(r"(\d{1,3})\.(\d{1,2})", number)
+    return f"{short[1]}{short[2]:0<3}" if short else number
 
 
 def _factors(wanted: Measure, given: Measure) -> list[Fraction]:
@@ -77,6 +90,7 @@ def _without_names(key: str, answer: str) -> tuple[str, str]:
 
 def _with_decimal_points(text: str, other: str) -> str:
     """3,5 is a decimal unless the other side is a list too."""
+    text = _POINTS_FOR_THOUSANDS.sub(lambda n: n[0].replace(".", "").replace(",", "."), text)
     lone = len(_DECIMAL_COMMA.findall(text)) == text.count(",") == 1 and text[0] not in "([{"
     is_list = re.search(r", | or | and |;", other) is not None
     return _DECIMAL_COMMA.sub(r"\1.\2", text) if lone and not is_list else text

@@ -66,6 +66,8 @@ def read_stack(
         if uses[entry.id] > 1:  # As when each student has a row for problem 1.
             entry.id = f"{entry.id} ({entry.place})"
         _settle_task(entry, defaults)
+        if not (entry.fault or entry.fields.get("question") or entry.image or entry.work_image):
+            entry.fault = "it has no question and no image; fill one in, or remove the row"
     return stack
 
 

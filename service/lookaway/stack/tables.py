@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import charset_normalizer
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from lookaway.errors import LookawayError
 
@@ -57,6 +57,8 @@ def read_rows(path: Path) -> list[Row]:
     else:
         rows = _sheet_rows(path) if suffix in SHEET_SUFFIXES else _csv_rows(path)
     if not any(_PROBLEM_COLUMNS & row.fields.keys() for row in rows):
+        if rows and rows[0].fault:
+            raise LookawayError(f"{path.name}, {rows[0].place}: {rows[0].fault}")
         raise LookawayError(
             f"{path.name} has no problems; give it a header with `image` or `question`, and rows"
         )
@@ -111,10 +113,9 @@ def _csv_rows(path: Path) -> list[Row]:
 def _sheet_rows(path: Path) -> list[Row]:
     try:
         with CalamineWorkbook.from_path(path) as book:
-            grids = {
-                n: book.get_sheet_by_name(n).to_python(skip_empty_area=False)
-                for n in book.sheet_names
-            }
+            merges = path.suffix.lower() != ".ods"  # Calamine does not read those.
+            sheets = [book.get_sheet_by_name(n, load_merged_cells=merges) for n in book.sheet_names]
+            grids = {sheet.name: _unmerged(sheet) for sheet in sheets}
     except CalamineError:
         raise LookawayError(f"{path.name} is damaged or has a password; save it again") from None
     grids = {name: grid for name, grid in grids.items() if _header(grid)[0]}
@@ -123,6 +124,15 @@ def _sheet_rows(path: Path) -> list[Row]:
         for name, grid in grids.items()
         for row in _grid_rows(grid, path.name, f"{name} " if len(grids) > 1 else "")
     ]
+
+
+def _unmerged(sheet: CalamineSheet) -> list[list[Any]]:
+    """A question or key that is merged over several rows belongs to each."""
+    grid = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for cells in grid[top + 1 : bottom + 1]:
+            cells[left : left + 1] = grid[top][left : left + 1]
+    return grid
 
 
 def _grid_rows(grid: Sequence[Sequence[object]], file: str, sheet: str) -> Iterator[Row]:
@@ -159,7 +169,7 @@ def _cell(cell: object) -> str:
         return f"{cell:.15g}"  # As the spreadsheet shows it: 3, and 0.3 for 0.1 + 0.2.
     if isinstance(cell, datetime.time):
         return f"{cell.hour}:{cell.minute:02}"
-    return str(cell).strip().replace("\r\n", "\n")
+    return str(cell).strip().replace("\r\n", "\n").replace("\xa0", " ")
 
 
 def _json_rows(path: Path) -> list[Row]:

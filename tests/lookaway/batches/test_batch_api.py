@@ -235,10 +235,12 @@ def test_deleted_work_leaves_the_disk(service):
     def on_disk():
         with contextlib.suppress(FileNotFoundError):
             files = (service.data_dir / "redis" / "appendonlydir").iterdir()
-            return any(b"Zq7" in file.read_bytes() for file in files)
+            return any(b"to be forgotten" in file.read_bytes() for file in files)
         return True
 
-    batch = service.tutor("batches", items=[{"id": "Zq7", "question": "solve it"}]).json()["id"]
+    batch = service.tutor(
+        "batches", items=[{"id": "to be forgotten", "question": "solve it"}]
+    ).json()["id"]
     output = service.ended(batch).output_file_id
     assert on_disk()
     assert service.http.delete(f"/v1/tutor/batches/{batch}").json()["deleted"]

@@ -84,9 +84,11 @@ def test_a_spreadsheet_and_a_key_that_it_made_a_date(folder):
         [None, 3, "A half?", None, datetime.date(2027, 1, 2)],
     ):
         sheet.append(row)
+    sheet.merge_cells("D5:D6")
     book.save(folder / "a.xlsx")
     *good, bad = read(folder / "a.xlsx")
     assert essence(good) == WANTED
+    assert bad.image == good[1].image
     assert (bad.place, "made a date of its key" in bad.fault) == ("row 6", True)
 
 
@@ -156,6 +158,7 @@ def test_an_uploaded_table_reaches_no_file_outside_its_folder(folder):
         ("a.csv", 'question\n"Well?\nAnd?\n', "row 2: a quote is never closed"),
         ("a.csv", "question,key,answer key\n1,2,3", "two columns for the key"),
         ("a.csv", "student,question,answer\nS1,Well?,3", "rename it to `key` or `work`"),
+        ("a.jsonl", '[{"question": "Well?"}]', "line 1: it is no JSON object"),
         ("a.xlsx", "question\nWell?", "damaged"),
         ("a.zip", "PK", "damaged"),
         ("a.docx", "PK", "no photos, PDF or table"),

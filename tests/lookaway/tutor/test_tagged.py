@@ -17,7 +17,7 @@ CHECKED = "Student answer: 7\nFirst wrong step: {}\nFeedback: Good.\nVerdict: {}
     "text",
     [
         "Step 1: a\nStep 2: b\n$$c$$\nAnswer: -3",
-        "Sure!\n\n**Step 1:** a\n\n### step 2: b\n$$c$$\n\n**Final Answer**: -3.\n\nI hope it helps.",
+        "Sure!\n\n**Step 1:** a\n\n### step 2: b\n$$c$$\n\n**Final Answer**: -3.\n\nGood luck.",
         "- Step 1: a\r\n- Step 2: b\n$$c$$\n**Answer: -3**",
     ],
 )
