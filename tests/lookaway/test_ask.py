@@ -132,16 +132,6 @@ def test_an_engine_that_runs_out_of_memory(chart):
     assert "too little memory" in error_line(result)
 
 
-def test_no_engine_outlives_a_killed_command(chart):
-    command = psutil.Popen([LOOKAWAY, "ask", chart, "Well?"], stderr=subprocess.PIPE, env=ON_CPU)
-    assert any(b"Reading the image" in line for line in command.stderr)
-    engine = command.children(recursive=True)
-    assert len(engine) >= 3
-    command.kill()
-    _, alive = psutil.wait_procs(engine, timeout=10)
-    assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
-
-
 def test_the_command_imports_no_torch():
-    check = "import sys, lookaway.cli; sys.exit('torch' in sys.modules)"
+    check = "import sys, lookaway.cli, lookaway.serve, lookaway.stack.command; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

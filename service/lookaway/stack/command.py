@@ -42,7 +42,7 @@ def tutor(
 
         client = None if own_flags else _running_service(url, out)
         named = [flag.removeprefix("--model=") for flag in own_flags if flag.startswith("--model=")]
-        model = client.card()["id"] if client else next(iter(named), None) or default_model()
+        model = client.card()["id"] if client else next(iter(named), _usual_model())
         run = Run(stack.entries, journal, model)
         try:
             if run.done < len(stack.entries):
@@ -65,6 +65,10 @@ def tutor(
     print(summary(results), *(out / name for name in OUTPUTS), sep="\n")
     if len(faults) == len(results):
         raise LookawayError("no problem could be answered; the lines above say why")
+
+
+def _usual_model() -> str:
+    return os.environ.get("LOOKAWAY_MODEL") or default_model()
 
 
 def _open_journal(out: Path) -> Journal:

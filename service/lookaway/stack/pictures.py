@@ -65,7 +65,9 @@ class Source:
         """Changes when the picture does."""
         if isinstance(self.location, str):
             return self.location
-        return f"{_digest(self.location, self.location.stat().st_mtime_ns)} {self.page}"
+        with suppress(OSError):  # Reading it will say why.
+            return f"{_digest(self.location, self.location.stat().st_mtime_ns)} {self.page}"
+        return str(self.location)
 
 
 @cache
@@ -100,7 +102,7 @@ class Finder:
             return [Source("an inline image" if is_data_url(name) else name, name)]
         whole = Path(name.replace("\\", "/"))
         # A table from another computer has its paths, and the photos now lie beside it.
-        foreign = whole.is_absolute() or ":" in whole.parts[0] or self._inside
+        foreign = whole.is_absolute() or ":" in name or self._inside
         for path in (whole, *[Path(whole.name)] * bool(foreign)):
             if found := self._walk(path):
                 return sources_in(found, name)

@@ -15,7 +15,17 @@ HOSTILE = "<script>alert(1)</script> $\\text{<img src=x>}$"
 
 
 def tutor(folder, *flags):
-    command = [LOOKAWAY, "tutor", folder, "--out", folder / "out", *map(str, flags)]
+    # A suite that runs in the background would pass on its deafness to Ctrl-C.
+    command = [
+        "env",
+        "--default-signal=INT",
+        LOOKAWAY,
+        "tutor",
+        folder,
+        "--out",
+        folder / "out",
+        *map(str, flags),
+    ]
     return subprocess.Popen(
         command, env=ENV, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )

@@ -1,0 +1,132 @@
+"""What batches cost: in throughput, in the time to accept them, and in chat's first token."""
+
+import argparse
+import asyncio
+import json
+import threading
+import time
+from collections.abc import Iterable
+from statistics import median
+from tempfile import TemporaryFile
+from typing import Any
+
+import httpx
+import uvloop
+
+from loadtest.gateway import body, photo, unique_url
+from loadtest.service import Running, chat_body, new_session, stream_times, whole_service
+from loadtest.workloads import CPU, draw_image, random_model
+
+CHAT = "/v1/chat/completions"
+
+
+def client_of(service: Running) -> httpx.Client:
+    to = service.gateway
+    return httpx.Client(base_url=to.url, headers=to.headers, timeout=600, trust_env=False)
+
+
+def submit(client: httpx.Client, bodies: Iterable[dict[str, Any]]) -> tuple[str, float]:
+    """The batch's id, and the seconds from the start of its upload to its acknowledgement."""
+    with TemporaryFile() as file:
+        for number, request in enumerate(bodies):
+            line = {"custom_id": str(number), "method": "POST", "url": CHAT, "body": request}
+            file.write(json.dumps(line).encode() + b"\n")
+        started = time.perf_counter()
+        upload = client.post("/v1/files", data={"purpose": "batch"}, files={"file": ("in", file)})
+    order = {"input_file_id": upload.raise_for_status().json()["id"], "endpoint": CHAT}
+    batch = client.post("/v1/batches", json=order).raise_for_status().json()
+    assert batch["status"] == "in_progress", batch
+    return batch["id"], time.perf_counter() - started
+
+
+async def throughput(service: Running) -> None:
+    """More items than run at once, so that the worker must keep refilling the engine."""
+    items, tokens, small, client = 96, 96, photo(256, 192), client_of(service)
+    seconds: dict[bool, list[float]] = {True: [], False: []}
+    async with new_session() as session:
+        await stream_times(session, service.gateway, body(unique_url(small, "PNG"), 8, False))
+        for direct in [True, False, False, True] * 2:
+            bodies = [chat_body(unique_url(small, "PNG"), tokens, direct) for _ in range(items)]
+            encoded = [json.dumps(request).encode() for request in bodies]
+            started = time.perf_counter()
+            if direct:
+                await asyncio.gather(*(stream_times(session, service.replica, b) for b in encoded))
+            else:
+                batch_id, _ = submit(client, bodies)
+                while (batch := client.get(f"/v1/batches/{batch_id}").json())["progress"] < 1:
+                    await asyncio.sleep(0.1)
+                assert batch["request_counts"]["completed"] == items, batch
+            seconds[direct].append(time.perf_counter() - started)
+    for direct, runs in seconds.items():
+        print("direct" if direct else "batch", *(f"{items / run:.2f}" for run in runs), "items/s")
+    print(f"ratio {median(seconds[True]) / median(seconds[False]):.3f}")
+
+
+def accepting(service: Running) -> None:
+    client, image = client_of(service), unique_url(photo(96, 64), "JPEG")
+    for items in (10_000, 100_000):
+        memory, done = [service.gateway_process.memory_info().rss], threading.Event()
+
+        def watch(memory: list[int] = memory, done: threading.Event = done) -> None:
+            while not done.wait(0.05):
+                memory.append(service.gateway_process.memory_info().rss)
+
+        threading.Thread(target=watch).start()
+        # No two images are the same, so that none is stored for several items.
+        _, seconds = submit(client, (chat_body(f"{image}{n}", 8, False) for n in range(items)))
+        done.set()
+        print(
+            f"{items:,} items of {len(image) // 1000} kB: {seconds:.1f} s, {1e6 * seconds / items:.0f} us "
+            f"each; gateway {memory[0] >> 20} MiB before, {max(memory) >> 20} MiB at most"
+        )
+
+
+async def chat_under_load(service: Running) -> None:
+    client, small = client_of(service), photo(256, 192)
+
+    async def waits(count: int, image: Any) -> list[float]:
+        found = []
+        for number in range(count):
+            sent, first, *_ = await stream_times(
+                session, service.gateway, body(image(number), 1, False)
+            )
+            found.append(1000 * (first - sent))
+            await asyncio.sleep(0.37)
+        return sorted(found)
+
+    async with new_session() as session:
+        idle = median(await waits(15, lambda number: unique_url(small, "PNG")))
+        chunk = median(await waits(7, lambda number: draw_image(number, 448)))
+        print(
+            f"idle {idle:.0f} ms; a prompt of one chunk {chunk:.0f} ms; target {2 * idle + chunk:.0f} ms"
+        )
+        for image_tokens in (448, 2048):
+            bodies = (chat_body(draw_image(100 + n, image_tokens), 128, False) for n in range(400))
+            batch_id, _ = submit(client, bodies)
+            await asyncio.sleep(15)
+            loaded = await waits(30, lambda number: unique_url(small, "PNG"))
+            assert client.post(f"/v1/batches/{batch_id}/cancel").json()["status"] == "cancelled"
+            print(
+                f"under a batch of {image_tokens}-token images: median {median(loaded):.0f} ms, "
+                f"ninth decile {loaded[26]:.0f} ms, longest {loaded[-1]:.0f} ms"
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", choices=["throughput", "accepting", "chat"])
+    case = parser.parse_args().case
+    flags = ["--batch-concurrency=0"] if case == "accepting" else []
+    with random_model(CPU) as (model, options):
+        options |= {"max_running_requests": 32} if case == "throughput" else {}
+        with whole_service(model, options, *flags) as service:
+            if case == "accepting":
+                accepting(service)
+            else:
+                uvloop.run(
+                    throughput(service) if case == "throughput" else chat_under_load(service)
+                )
+
+
+if __name__ == "__main__":
+    main()
