@@ -76,8 +76,9 @@ def accepting(service: Running) -> None:
         _, seconds = submit(client, (chat_body(f"{image}{n}", 8, False) for n in range(items)))
         done.set()
         print(
-            f"{items:,} items of {len(image) // 1000} kB: {seconds:.1f} s, {1e6 * seconds / items:.0f} us "
-            f"each; gateway {memory[0] >> 20} MiB before, {max(memory) >> 20} MiB at most"
+            f"{items:,} items of {len(image) // 1000} kB: {seconds:.1f} s, "
+            f"{1e6 * seconds / items:.0f} us each;",
+            f"gateway {memory[0] >> 20} MiB before, {max(memory) >> 20} MiB at most",
         )
 
 
@@ -97,9 +98,7 @@ async def chat_under_load(service: Running) -> None:
     async with new_session() as session:
         idle = median(await waits(15, lambda number: unique_url(small, "PNG")))
         chunk = median(await waits(7, lambda number: draw_image(number, 448)))
-        print(
-            f"idle {idle:.0f} ms; a prompt of one chunk {chunk:.0f} ms; target {2 * idle + chunk:.0f} ms"
-        )
+        print(f"idle {idle:.0f} ms; one chunk {chunk:.0f} ms; target {2 * idle + chunk:.0f} ms")
         for image_tokens in (448, 2048):
             bodies = (chat_body(draw_image(100 + n, image_tokens), 128, False) for n in range(400))
             batch_id, _ = submit(client, bodies)

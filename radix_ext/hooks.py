@@ -80,6 +80,7 @@ HOOKS = (
     Hook(f"{_SCHEDULER}._add_request_to_queue", BEFORE, privacy.salt_embeddings),
     Hook(f"{_SCHEDULER}._add_request_to_queue", BEFORE, intake.open_view),
     Hook(f"{_SCHEDULER}._should_defer_prefill", BEFORE, step.change_views_before_admission),
+    Hook(f"{_SCHEDULER}._should_defer_prefill", AFTER, preemption.prefill_at_once),
     Hook(f"{_FORWARD_BATCH}.init_new", AROUND, positions.keep_positions),
     Hook(f"{_ADDER}.add_one_req", AROUND, preemption.preempt_for_slots),
     Hook(f"{_ADDER}.add_one_req", AROUND, replay.add_first_chunk),

@@ -1,10 +1,11 @@
-"""Lets a request of higher priority take KV slots from running ones."""
+"""Lets a request of higher priority go first, and take KV slots from running ones."""
 
 from collections.abc import Callable
 from typing import Any
 
-from sglang.srt.managers.schedule_batch import Req
+from sglang.srt.managers.schedule_batch import Req, ScheduleBatch
 from sglang.srt.managers.schedule_policy import AddReqResult, PrefillAdder
+from sglang.srt.managers.scheduler import Scheduler
 from sglang.srt.runtime_context import get_schedule
 
 from radix_ext.view import VisionReq
@@ -32,15 +33,27 @@ def preempt_for_slots(
         adder.preempt_list.append(victim)
 
 
+def prefill_at_once(deferred: bool, scheduler: Scheduler, running_batch: ScheduleBatch) -> bool:
+    """The decode steps between prefills protect running requests, but not from their betters."""
+    if not (deferred and running_batch.reqs):
+        return deferred
+    waiting, running = scheduler.waiting_queue, running_batch.reqs
+    return not any(all(_outranks(req, other) for other in running) for req in waiting)
+
+
 def _victim(adder: PrefillAdder, req: Req) -> Req | None:
-    """Of the running requests with the lowest priority, the one that has written least."""
-    schedule = get_schedule()
-    preempts = schedule.enable_priority_scheduling and not schedule.disable_priority_preemption
-    if not (preempts and isinstance(req, VisionReq)):
+    """Of the running requests that `req` outranks, the one that has written least."""
+    if get_schedule().disable_priority_preemption:
         return None
+    lower = [r for r in adder.running_batch.reqs if _outranks(req, r) and not r.finished()]
+    return min(lower, key=lambda r: len(r.output_ids), default=None)
+
+
+def _outranks(req: Req, other: Req) -> bool:
+    schedule = get_schedule()
+    if not (schedule.enable_priority_scheduling and isinstance(req, VisionReq)):
+        return False
     sign = -1 if schedule.schedule_low_priority_values_first else 1
-    highest = sign * req.priority - schedule.priority_scheduling_preemption_threshold
-    lower = [
-        r for r in adder.running_batch.reqs if sign * r.priority < highest and not r.finished()
-    ]
-    return min(lower, key=lambda r: (sign * r.priority, len(r.output_ids)), default=None)
+    return (
+        sign * (req.priority - other.priority) > schedule.priority_scheduling_preemption_threshold
+    )

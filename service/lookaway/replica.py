@@ -47,7 +47,7 @@ def profile_options(profile: Profile) -> dict[str, object]:
 class Replica:
     """Starts on creation. `options` are SGLang's server arguments, by their Python names.
 
-    Its private folder is made in `parent`, and removed unless the log tells of a failure.
+    Its log is in a new folder in `parent`, which is removed unless the log tells of a failure.
     """
 
     def __init__(
@@ -57,9 +57,10 @@ class Replica:
         env: Mapping[str, str] | None = None,
         parent: Path | None = None,
     ):
-        self._folder = Path(tempfile.mkdtemp(prefix="lookaway-engine-", dir=parent)).resolve()
+        self.log_path = Path(tempfile.mkdtemp(prefix="lookaway-engine-", dir=parent), "engine.log")
         self._keep_log = False
-        self.log_path = self._folder / "engine.log"
+        # In memory, because the engine maps its metrics' files, and a full disk would kill it.
+        self._folder = Path(tempfile.mkdtemp(prefix="lookaway-engine-", dir="/dev/shm"))
         self._reservation = _reserve_port()
         port, key = self._reservation.getsockname()[1], secrets.token_hex(24)
         self.url, self.headers = f"http://127.0.0.1:{port}", {"Authorization": f"Bearer {key}"}
@@ -135,8 +136,9 @@ class Replica:
         self.client.close()
         kill_group(self.process)
         self._reservation.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
         if not self._keep_log:
-            shutil.rmtree(self._folder, ignore_errors=True)
+            shutil.rmtree(self.log_path.parent, ignore_errors=True)
 
 
 def _flags(options: Mapping[str, object]) -> list[str]:

@@ -73,7 +73,7 @@ class Settings(BaseSettings):
     redis_url: str | None = Field(default=None, repr=False)
     """An outside Redis for batches. By default, a private one in the data directory."""
     batch_concurrency: int | None = Field(default=None, ge=0)
-    """Batch items in the engine at once. By default, 7/8 of its places; 0 runs none here."""
+    """Batch items in the engine at once. By default, 9/8 of its places; 0 runs none here."""
     lease_seconds: float = Field(default=30, ge=1)
     """An item whose worker is silent for this long goes to another."""
     retention_days: float = Field(default=30, gt=0, le=3650)

@@ -77,7 +77,7 @@ class Supervisor:
             started = time.monotonic()
             try:
                 await self._run_one_replica()
-            except EngineError as error:
+            except (EngineError, OSError) as error:
                 if self.capacity is None:
                     raise
                 logger.error("Restarting: %s", error)

@@ -133,5 +133,5 @@ def test_an_engine_that_runs_out_of_memory(chart):
 
 
 def test_the_command_imports_no_torch():
-    check = "import sys, lookaway.cli, lookaway.serve, lookaway.stack.command; sys.exit('torch' in sys.modules)"
+    check = "import sys, lookaway.cli, lookaway.serve; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -121,6 +121,36 @@ def test_a_batch_outlives_redis_and_chat_goes_on_without_it(service):
     assert_one_result_each(service, batch)
 
 
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "data").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300m", "none", disk]).returncode:
+        pytest.skip("needs the right to mount a small file system")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_with_the_disk_full_chat_goes_on_and_no_batch_is_lost(checkpoint, small_disk):
+    flags = ("--no-page", "--engine-options", '{"max_running_requests": 4}')
+    service = Service(checkpoint("scripted"), small_disk.parent, *flags)
+    try:
+        service.wait_until_ready()
+        service.slow_down(0.02)
+        batch, filler = half_done_batch(service), small_disk / "filler"
+        with pytest.raises(OSError, match="No space"):
+            filler.write_bytes(bytes(300 << 20))
+        wait_for(lambda: "Redis stopped" in service.output())
+        assert service.tutor("batches", items=[{"question": "solve it"}]).status_code == 503
+        assert service.chat(user(noise(0)), max_tokens=2).usage.completion_tokens == 2
+        filler.unlink()
+        service.slow_down(None)
+        wait_for(lambda: service.http.get(f"/v1/batches/{batch}").is_success)
+        assert_one_result_each(service, batch)
+        assert service.metric("engine_restarts_total") == 0
+    finally:
+        service.kill()
+
+
 def test_a_second_service_cannot_have_the_data_directory(service):
     command = [LOOKAWAY, "serve", "--port", "0", "--data-dir", service.data_dir]
     assert (

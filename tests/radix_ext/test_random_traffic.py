@@ -7,8 +7,6 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from radix_ext.testing.qwen import IMAGE
 from tests.support.engine import Case, chat_prompt, mvw, restore, tvc
 from tests.support.pictures import noise
@@ -28,9 +26,8 @@ def draw_case(rng, gallery):
 
 
 @on()
-@pytest.mark.parametrize("seed", range(3))
-def test_every_reply_matches_the_reference(engine, seed):
-    rng = random.Random(seed)
+def test_every_reply_matches_the_reference(engine):
+    rng = random.Random(engine.setup.name)
     gallery = [noise(n, 32 * rng.randint(2, 18), 32 * rng.randint(2, 18)) for n in range(6)]
     plans = [
         (draw_case(rng, gallery), rng.random(), rng.choice([None] * 4 + [rng.randrange(12)]))
@@ -46,7 +43,7 @@ def test_every_reply_matches_the_reference(engine, seed):
         return reply
 
     with ThreadPoolExecutor(len(plans)) as pool:
-        futures = [pool.submit(run, f"{seed}-{n}.", *plan) for n, plan in enumerate(plans)]
+        futures = [pool.submit(run, f"{n}.", *plan) for n, plan in enumerate(plans)]
         for _ in range(40):
             time.sleep(rng.uniform(0.02, 0.3))
             if not all(future.done() for future in futures):

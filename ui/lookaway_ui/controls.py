@@ -19,7 +19,7 @@ from lookaway_ui.client import Card
 # A model that does not reason is greedy and brief. One that does keeps its own settings.
 _PLAIN_SAMPLING = {"temperature": 0, "max_tokens": 512}
 _POLICIES = [
-    ("auto: withdraw where it pays, look again on a cue", "auto"),
+    ("auto: withdraw where it pays", "auto"),
     ("mvw: withdraw for good", "mvw"),
     ("mvw: withdraw, then look again once", "restore"),
     ("tvc: read a smaller image again", "tvc"),

@@ -84,7 +84,8 @@ class Batches:
         if (setting := service.settings.batch_concurrency) is not None:
             return setting
         assert service.engine.capacity
-        return min(max(service.engine.capacity.running_requests * 7 // 8, 1), _MOST_PLACES)
+        # A few wait in the engine, so that no place stands empty while an item is fetched.
+        return min(service.engine.capacity.running_requests * 9 // 8 + 1, _MOST_PLACES)
 
     async def _answer(self, lease: Lease, body: bytes, on_sent: Callable[[], None]) -> Json:
         service, lane = self._service, self._service.batch
