@@ -61,3 +61,8 @@ def build_report(
         before, seen = seen, changes.get(event.kind, seen)
         reads += (passes - event.at) * (reads_a_pass(seen) - reads_a_pass(before))
     return Report(policy, prompt.image, reads, kept, recomputed_tokens, effective)
+
+
+def describe_reads(reads: int, kept: int) -> str:
+    """Such as "30% fewer"."""
+    return f"{abs(1 - reads / kept):.0%} {'more' if reads > kept else 'fewer'}"

@@ -14,10 +14,10 @@ from lookaway.memory import require_memory
 from lookaway.models import Model, default_model, has_gpu
 from lookaway.progress import Progress
 from lookaway.replica import Replica, profile_options
+from lookaway.sampling import PLAIN_SAMPLING
 from radix_ext.policy import VisionOption
+from radix_ext.report import describe_reads
 
-# A model that does not reason is greedy and brief. One that does keeps its own settings.
-_PLAIN_SAMPLING = {"temperature": 0, "max_tokens": 512}
 _EVENTS = {
     "withdraw": "Withdrew {image} at {place}{reason}.",
     "restore": "Restored them at {place}{reason}.",
@@ -58,7 +58,7 @@ def ask(
         "model": "default",
         "messages": [{"role": "user", "content": content}],
         "custom_params": {"vision": vision.model_dump(exclude_none=True)},
-        **({} if model.profile.markers else _PLAIN_SAMPLING),
+        **({} if model.profile.markers else PLAIN_SAMPLING),
         **sampling,
     }
     options = {
@@ -92,7 +92,7 @@ def describe(reply: Reply) -> str:
             image = "the image"
     if report["events"]:
         reads, kept = report["kv_reads"], report["kv_reads_kept"]
-        change = f"{abs(1 - reads / kept):.0%} {'more' if reads > kept else 'fewer'}"
+        change = describe_reads(reads, kept)
         lines.append(f"KV reads: {reads:,} instead of {kept:,}, {change}.")
         if recomputed := report["recomputed_tokens"]:
             lines.append(f"Revisits prefilled {recomputed:,} tokens.")

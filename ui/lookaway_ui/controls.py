@@ -14,10 +14,9 @@ from lookaway import examples
 from lookaway.access import presented_key
 from lookaway.errors import LookawayError
 from lookaway.markup import LATEX_DELIMITERS
+from lookaway.sampling import PLAIN_SAMPLING
 from lookaway_ui.client import Card
 
-# A model that does not reason is greedy and brief. One that does keeps its own settings.
-_PLAIN_SAMPLING = {"temperature": 0, "max_tokens": 512}
 _POLICIES = [
     ("auto: withdraw where it pays", "auto"),
     ("mvw: withdraw for good", "mvw"),
@@ -57,7 +56,7 @@ def request_fields(card: Card, policy: str, after: int) -> dict[str, Any]:
     if policy == "restore":
         away = vision.get("after", card.default_after)
         vision |= {"policy": "mvw", "revisit_at": [away + max(away // 3, 4)]}
-    return {"vision": vision, **({} if card.reasons else _PLAIN_SAMPLING)}
+    return {"vision": vision, **({} if card.reasons else PLAIN_SAMPLING)}
 
 
 def question_box() -> gr.MultimodalTextbox:

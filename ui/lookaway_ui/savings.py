@@ -7,6 +7,7 @@ import gradio as gr
 import pandas as pd
 
 from lookaway_ui.client import Answer
+from radix_ext.report import describe_reads
 
 KEPT = "image kept"
 _COLUMNS = ["output tokens", "KV held (MiB)", "view"]
@@ -91,4 +92,4 @@ def reads_change(answer: Answer) -> str:
     reads, kept = answer.report["kv_reads"], answer.report["kv_reads_kept"]
     if reads == kept:
         return "The same"
-    return f"{abs(1 - reads / kept):.0%} {'more' if reads > kept else 'fewer'}"
+    return describe_reads(reads, kept)

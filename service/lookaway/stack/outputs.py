@@ -12,6 +12,7 @@ from typing import Any, TextIO
 from lookaway.stack.layout import CSV, JSONL, REPORT
 from lookaway.stack.reader import Entry
 from lookaway.stack.report import write_report, wrong_step
+from radix_ext.report import describe_reads
 
 Json = dict[str, Any]
 # Spreadsheets run a cell that starts so, also after a separator that is not ours.
@@ -74,7 +75,7 @@ def summary(results: list[Json]) -> str:
         sum(report[name] for report in reports) for name in ("kv_reads", "kv_reads_kept")
     )
     if reads != kept:
-        change = f"{abs(1 - reads / kept):.0%} {'more' if reads > kept else 'fewer'}"
+        change = describe_reads(reads, kept)
         text += f" {change} KV reads than keeping the images."
     return text
 

@@ -8,6 +8,7 @@ from typing import Any
 from lookaway.errors import LookawayError
 from lookaway.gateway.schema import ChatRequest, parse
 from lookaway.grading.grader import Grade, Grader
+from lookaway.sampling import PLAIN_SAMPLING
 from lookaway.tutor import tagged
 from lookaway.tutor.prompts import user_content
 from lookaway.tutor.schema import Problem, Sample, Status, Task, TutorResult, Vote
@@ -16,7 +17,6 @@ from radix_ext.profiles import Profile
 
 Json = dict[str, Any]
 Complete = Callable[[ChatRequest], Awaitable[Json]]
-_PLAIN_MAX_TOKENS = 512
 _VOTING_TEMPERATURE = 0.7
 
 
@@ -73,11 +73,9 @@ class Tutor:
         content = user_content(task, problem, grade.verdict if grade else None)
         fields: Json = {"messages": [{"role": "user", "content": content}]}
         if not self._profile.markers:
-            fields |= {
-                "regex": tagged.grammar(task, problem.hints),
-                "max_tokens": _PLAIN_MAX_TOKENS,
-                "temperature": _VOTING_TEMPERATURE if problem.n > 1 else 0,
-            }
+            fields |= {**PLAIN_SAMPLING, "regex": tagged.grammar(task, problem.hints)}
+            if problem.n > 1:
+                fields["temperature"] = _VOTING_TEMPERATURE
         own = problem.model_dump(
             include={"n", "vision", "max_tokens", "temperature"}, exclude_none=True
         )
