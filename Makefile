@@ -6,6 +6,7 @@ READY := .venv/.ready
 .PHONY: setup run serve test test-gpu style format lock
 
 setup: $(READY)
+	-tests/install_tools.sh $(BIN)
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -25,7 +26,7 @@ serve: $(READY)
 	exec $(BIN)/lookaway serve
 
 test: $(READY)
-	tests/install_tools.sh $(BIN)
+	tests/install_tools.sh $(BIN) --browser
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-gpu: $(READY)

@@ -17,7 +17,7 @@ from lookaway.ask import ask
 from lookaway.errors import LookawayError
 from lookaway.models import CPU_MODEL, GPU_MODEL
 from lookaway.settings import Settings
-from lookaway.tools import install_tools
+from lookaway.tools import CONDA_PACKAGES, REDIS, install_tools
 from radix_ext.policy import OptionError, PolicyName, Revisit, VisionOption, parse_option
 from radix_ext.settings import PROFILE_VARIABLE
 
@@ -112,7 +112,14 @@ def _parser() -> argparse.ArgumentParser:
 
     summary = "install redis-server, which batches need, from conda-forge"
     command = commands.add_parser("setup", help=summary, description=summary)
-    command.set_defaults(run=lambda args: install_tools())
+    command.set_defaults(run=lambda args: install_tools([REDIS, *args.also]))
+    command.add_argument(
+        "--also",
+        nargs="+",
+        default=[],
+        choices=[name for name in CONDA_PACKAGES if name != REDIS],
+        help="programs that the deployment's tests use",
+    )
 
     summary = "answer a question about an image, and say what withdrawing the image saved"
     command = commands.add_parser("ask", help=summary, description=summary)

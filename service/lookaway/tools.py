@@ -1,37 +1,49 @@
-"""Programs that Lookaway runs and pip cannot install."""
+"""Programs that Lookaway and its tests run, and pip cannot install."""
 
 import asyncio
 import shutil
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from lookaway.errors import LookawayError
 
 REDIS = "redis-server"
 HOW_TO_GET_REDIS = f"run `lookaway setup`, install {REDIS}, or give --redis-url"
-_PREFIX = Path(sys.prefix, "lookaway-tools")
+CONDA_PACKAGES = {
+    REDIS: "redis-server>=7",
+    "docker-compose": "docker-compose>=2.24",
+    "helm": "kubernetes-helm>=3.14",
+    "prometheus": "prometheus>=2.34",
+}
 
 
 def find_tool(name: str) -> str | None:
-    return shutil.which(name, path=_PREFIX / "bin") or shutil.which(name)
+    return shutil.which(name, path=_prefix(name) / "bin") or shutil.which(name)
 
 
-def install_tools() -> None:
+def install_tools(names: Iterable[str]) -> None:
     """From conda-forge, into this Python environment."""
-    if not find_tool(REDIS):
-        try:
-            asyncio.run(_install([f"{REDIS}>=7"]))
-        except Exception as error:  # Rattler's errors have no common base.
-            raise LookawayError(
-                f"cannot install {REDIS} from conda-forge ({type(error).__name__}); "
-                "install it with the system's package manager"
-            ) from None
-    print(f"{REDIS}: {find_tool(REDIS)}")
+    for name in names:
+        if not find_tool(name):
+            try:
+                asyncio.run(_install(name))
+            except Exception as error:  # Rattler's errors have no common base.
+                raise LookawayError(
+                    f"cannot install {name} from conda-forge ({type(error).__name__}); "
+                    "install it with the system's package manager"
+                ) from None
+        print(f"{name}: {find_tool(name)}")
 
 
-async def _install(packages: list[str]) -> None:
+def _prefix(name: str) -> Path:
+    """One for each program, because an install removes whatever else is in its prefix."""
+    return Path(sys.prefix, "lookaway-tools", name)
+
+
+async def _install(name: str) -> None:
     import rattler
 
     machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], packages, virtual_packages=machine)
-    await rattler.install(records, _PREFIX, show_progress=False)
+    records = await rattler.solve(["conda-forge"], [CONDA_PACKAGES[name]], virtual_packages=machine)
+    await rattler.install(records, _prefix(name), show_progress=False)
