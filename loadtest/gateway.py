@@ -3,8 +3,6 @@
 import argparse
 import asyncio
 import base64
-import io
-import itertools
 import json
 import time
 from collections.abc import Callable
@@ -14,32 +12,14 @@ from typing import Any
 
 import numpy as np
 import uvloop
-from PIL import Image, ImageDraw
 
+from loadtest.pictures import photo as photo
+from loadtest.pictures import unique_url as unique_url
 from loadtest.service import Running, chat_body, new_session, stream_times, whole_service
 from loadtest.workloads import CPU, random_model
 from lookaway.examples import draw_bar_chart
 from lookaway.images import Picture
 from lookaway.models import CPU_MODEL
-
-_numbers = itertools.count()
-
-
-def photo(width: int, height: int) -> Image.Image:
-    """Smooth, with a camera's grain, so that it compresses as a photo does."""
-    random = np.random.default_rng(0)
-    coarse = Image.fromarray(random.integers(0, 230, (12, 16, 3), np.uint8))
-    grain = random.integers(0, 16, (height, width, 1), np.uint8)
-    return Image.fromarray(np.asarray(coarse.resize((width, height))) + grain)
-
-
-def unique_url(image: Image.Image, image_format: str) -> str:
-    image, buffer = image.copy(), io.BytesIO()
-    ImageDraw.Draw(image).text((8, 8), str(next(_numbers)), "black", font_size=image.height // 8)
-    image.save(buffer, image_format, quality=90)
-    return (
-        f"data:image/{image_format.lower()};base64,{base64.b64encode(buffer.getvalue()).decode()}"
-    )
 
 
 def body(url: str | None, tokens: int, direct: bool, **fields: Any) -> bytes:
