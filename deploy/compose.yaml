@@ -16,10 +16,8 @@ services:
     environment:
       LOOKAWAY_API_KEYS: ${LOOKAWAY_API_KEYS:?give keys, separated by commas},${METRICS_KEY:?give Prometheus a key}
       LOOKAWAY_REDIS_URL: redis://:${REDIS_PASSWORD:?give letters and digits}@redis:6379
-      LOOKAWAY_MODEL:
-      HF_TOKEN:
     env_file:
-      - path: lookaway.env
+      - path: lookaway.env # The other settings, such as LOOKAWAY_MODEL.
         required: false
     ports:
       - ${LISTEN_ADDRESS:-127.0.0.1}:8000:8000
