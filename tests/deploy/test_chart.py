@@ -16,6 +16,7 @@ from lookaway.settings import Settings
 from tests.support.chart import CHART, ChartError, helm, only, render, serve_config
 
 OLDEST_KUBERNETES = "1.27"
+ANY_PORT = {6379, 8000, 8265, 40000}
 PLAIN = ("mode=plain",)
 EVERYTHING = (
     "image.pullSecrets={registry}",
@@ -129,8 +130,8 @@ def test_manifests_fit_the_schemas(flags):
 
 @pytest.mark.parametrize("mode", ["ray", "plain"])
 def test_a_misspelt_field_fails_the_schemas(mode):
-    with pytest.raises(kubernetes_validate.ValidationError, match="runAsUsr"):
-        validate(render(f"mode={mode}", "redis.enabled=false", "engine.affinity.runAsUsr=1"))
+    with pytest.raises(kubernetes_validate.ValidationError, match="nodeAfinity"):
+        validate(render(f"mode={mode}", "engine.affinity.nodeAfinity.a=b"))
 
 
 @pytest.mark.parametrize(
@@ -274,14 +275,17 @@ def test_only_engines_get_gpus_and_their_placement(flags):
     assert "nvidia" not in json.dumps(found)
 
 
-@both_modes
-def test_answers_have_time_to_finish(flags):
-    engine = pods(render(*flags))["engine"]
-    ray_drain = environment(engine).get("RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S")
-    delay = int(
-        ray_drain or 600 + int(container(engine)["lifecycle"]["preStop"]["exec"]["command"][1])
-    )
-    assert 600 < delay < engine["spec"]["terminationGracePeriodSeconds"]
+def test_answers_have_time_to_finish():
+    drain = 600
+    manifests = render(*RAY_FULL)
+    assert only(manifests, "RayService")["spec"]["rayClusterDeletionDelaySeconds"] >= drain
+    engine = pods(manifests)["engine"]
+    rays_wait = int(environment(engine)["RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"])
+    assert drain < rays_wait < engine["spec"]["terminationGracePeriodSeconds"]
+
+    engine = pods(render(*PLAIN_FULL))["engine"]
+    _, sleep = container(engine)["lifecycle"]["preStop"]["exec"]["command"]
+    assert int(sleep) + drain < engine["spec"]["terminationGracePeriodSeconds"]
 
 
 @both_modes
@@ -299,8 +303,8 @@ def test_selectors_find_their_own_pods_and_no_other_releases(flags):
 @pytest.mark.parametrize(
     ("source", "target", "open_ports"),
     [
-        ("gateway", "engine", {6379, 8000, 8265, 40000}),
-        ("engine", "head", {6379, 8000, 8265, 40000}),
+        ("gateway", "engine", ANY_PORT),
+        ("engine", "head", ANY_PORT),
         ("gateway", "redis", {6379}),
         ("operator", "head", {8265}),
         ("operator", "redis", set()),
@@ -325,7 +329,7 @@ def test_the_network_policy(source, target, open_ports):
     allowed = set()
     for rule in policy["ingress"]:
         if any(selects(peer["podSelector"], peers[source]) for peer in rule["from"]):
-            allowed |= {port["port"] for port in rule.get("ports", [])} or {6379, 8000, 8265, 40000}
+            allowed |= {port["port"] for port in rule.get("ports", [])} or ANY_PORT
     assert allowed == open_ports
 
 
