@@ -144,6 +144,4 @@ def _level(readings: Iterable[float | None]) -> dict[str, float] | None:
 
 def _quarters(values: Sequence[float]) -> list[float] | None:
     """The median of each quarter of a phase, which shows a trend and not a spike."""
-    if len(values) < 4:
-        return None
-    return [float(np.median(part)) for part in np.array_split(values, 4)]
+    return [float(np.median(part)) for part in np.array_split(values, 4) if len(part)] or None

@@ -9,13 +9,14 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+_HELD, _LOAD = "sglang_num_used_tokens", "lookaway_kv_load"
 _GAUGES = {
     "released_bytes": "lookaway_kv_released_bytes",
     "reclaimable_bytes": "lookaway_kv_reclaimable_bytes",
     "open_requests": "lookaway_open_requests",
     "running_requests": "lookaway_running_requests",
     "waiting_requests": "lookaway_waiting_requests",
-    "held_slots": "sglang_num_used_tokens",
+    "held_slots": _HELD,
 }
 # An idle SGLang may publish its pool only every 30 s.
 _IDLE_SECONDS = 45
@@ -45,6 +46,8 @@ def read_gauges(text: str) -> dict[str, float]:
     for family in text_string_to_metric_families(text):
         for sample in family.samples:
             sums[sample.name] += sample.value
+    if _HELD in sums and sums.get(_LOAD) == 0:
+        sums[_HELD] = 0  # The load counts the same slots, and is read afresh for each scrape.
     return {field: sums[name] for field, name in _GAUGES.items() if name in sums}
 
 

@@ -84,3 +84,9 @@ lookaway_kv_released_bytes{policy="auto",replica="a"} 2
 lookaway_kv_released_bytes{policy="mvw",replica="b"} 4
 """
     assert read_gauges(text) == {"released_bytes": 7}
+
+
+@pytest.mark.parametrize(("load", "held"), [(0, 0), (0.01, 80)])
+def test_a_stale_count_of_slots_gives_way_to_the_load(load, held):
+    text = f"sglang_num_used_tokens 80\nlookaway_kv_load {load}\n"
+    assert read_gauges(text) == {"held_slots": held}

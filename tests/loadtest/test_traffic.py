@@ -92,6 +92,7 @@ def test_a_batch_runs_beside_chat_and_leaves_nothing_behind(service):
 
 def test_overload_gets_answers_and_refusals_and_leaks_no_slot(service, grown):
     # The service has 12 places, and so large a multiple sends all 24 at once.
+    service.slow_down(0.02)
     _, figures = load(
         service, "overload", service.process, users=1, requests=24, multiple=1000, sample_every=0.02
     )
