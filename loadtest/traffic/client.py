@@ -52,12 +52,12 @@ class Client:
         self.outcomes.append(outcome)
         patience = gevent.Timeout(turn.leave_after_seconds)
         try:
-            with (
-                self.connect(user) as session,
-                patience,
-                closing(session.post(CHAT, json=body | _STREAMED, stream=True)) as response,
-            ):
-                outcome.status = self._read(response, turn, outcome)
+            with self.connect(user) as session, patience:
+                response = session.post(CHAT, json=body | _STREAMED, stream=True)
+                if not response.status_code:  # Locust keeps a connection's error for this call.
+                    response.raise_for_status()
+                with closing(response):
+                    outcome.status = self._read(response, turn, outcome)
         except gevent.Timeout:
             outcome.status = LEFT_BEFORE
         except RequestException as error:
@@ -68,8 +68,6 @@ class Client:
 
     def _read(self, response: Response, turn: Turn, outcome: Outcome) -> str:
         """The status. Closing a response that is left unread closes its connection."""
-        if not response.status_code:  # Locust keeps a connection's error for this call.
-            response.raise_for_status()
         if not response.ok:
             outcome.error = response.text
             return str(response.status_code)

@@ -1,13 +1,16 @@
 """A short run of each scenario, whose figures must agree with the service's own counters."""
 
 import json
+import socket
+import subprocess
 import sys
 
+import msgspec
 import pytest
 from PIL import Image
 
 from loadtest.traffic.__main__ import main
-from loadtest.traffic.plan import Plan
+from loadtest.traffic.plan import Phase, Plan
 from loadtest.traffic.runner import run
 from loadtest.traffic.work import batch_items, visits
 from lookaway.address import Address
@@ -111,3 +114,15 @@ def test_the_service_sees_impatient_clients_hang_up(service, grown):
     # One who leaves before it has connected is never seen.
     assert 2 <= grown("requests_total", status="499") <= 4
     assert grown("requests_total", status="200") == 2 + 1  # And the warm-up.
+
+
+def test_a_failed_connection_is_an_outcome_and_the_load_goes_on():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = Address(f"http://127.0.0.1:{deaf.getsockname()[1]}", KEY)
+        phase = Phase(Plan("overload", **SMALL, requests=2), "mvw", arrivals_per_second=100)
+        orders = msgspec.json.Encoder().encode_lines([address, phase, "go"])
+        said = subprocess.check_output(
+            [sys.executable, "-m", "loadtest.traffic.swarm"], input=orders
+        )
+    assert [outcome["status"] for outcome in json.loads(said.splitlines()[-1])] == ["broken"] * 2
