@@ -15,11 +15,10 @@ from pydantic_settings import CliSettingsSource, SettingsError
 
 from lookaway.ask import ask
 from lookaway.errors import LookawayError
-from lookaway.models import CPU_MODEL, GPU_MODEL
+from lookaway.models import CPU_MODEL, GPU_MODEL, use_profile
 from lookaway.settings import Settings
 from lookaway.tools import CONDA_PACKAGES, REDIS, install_tools
 from radix_ext.policy import OptionError, PolicyName, Revisit, VisionOption, parse_option
-from radix_ext.settings import PROFILE_VARIABLE
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -39,7 +38,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _ask(args: argparse.Namespace) -> None:
-    _use_profile(args.profile)
+    use_profile(args.profile)
     sampling = {"max_tokens": args.max_tokens, "temperature": args.temperature}
     ask(
         args.image,
@@ -53,8 +52,6 @@ def _ask(args: argparse.Namespace) -> None:
 
 
 def _serve(flags: CliSettingsSource[Any], args: argparse.Namespace) -> None:
-    from lookaway.serve import serve  # The web stack would slow `ask` down.
-
     try:
         settings = Settings(_cli_settings_source=flags(parsed_args=args))  # type: ignore[call-arg]
     except ValidationError as error:
@@ -63,7 +60,11 @@ def _serve(flags: CliSettingsSource[Any], args: argparse.Namespace) -> None:
         raise LookawayError(flag + problem["msg"].removeprefix("Value error, ")) from None
     except SettingsError as error:
         raise LookawayError(f"{error}; give JSON") from None
-    _use_profile(settings.profile)
+    # Imported late: the web stack would slow `ask` down, and Ray would slow one replica down.
+    if settings.on_ray:
+        from lookaway.cluster.command import serve
+    else:
+        from lookaway.serve import serve
     serve(settings)
 
 
@@ -84,11 +85,6 @@ def _tutor(args: argparse.Namespace) -> None:
 
 def _vision_fields(args: argparse.Namespace) -> dict[str, Any]:
     return {field: getattr(args, field) for field in VisionOption.model_fields}
-
-
-def _use_profile(path: Path | None) -> None:
-    if path:
-        os.environ[PROFILE_VARIABLE] = str(path)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -21,6 +21,11 @@ def require_memory(folder: Path) -> None:
         )
 
 
+def queue_memory(max_body_bytes: int) -> int:
+    """What the requests of one queue may hold."""
+    return max(available_memory() // 4, 2 * max_body_bytes)
+
+
 def available_memory() -> int:
     available = psutil.virtual_memory().available
     container_limit = Path("/sys/fs/cgroup/memory.max")

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from lookaway.errors import ModelError
 from radix_ext.profiles import Profile, ProfileError, find_profile
+from radix_ext.settings import PROFILE_VARIABLE
 
 GPU_MODEL = "Qwen/Qwen3-VL-8B-Thinking"
 CPU_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -30,6 +32,12 @@ def has_gpu() -> bool:
 
 def default_model() -> str:
     return GPU_MODEL if has_gpu() else CPU_MODEL
+
+
+def use_profile(path: Path | None) -> None:
+    """For this process and the engines that it starts."""
+    if path:
+        os.environ[PROFILE_VARIABLE] = str(path)
 
 
 @dataclass(frozen=True)
@@ -52,12 +60,13 @@ class Model:
         except ProfileError as error:
             raise ModelError(f"cannot serve {name}: {error}") from None
 
-    def fetch(self, with_code: bool = False) -> Path:
+    def fetch(self, with_code: bool = False, weights: bool = True) -> Path:
         """A local folder. Given a Hub name, SGLang spends long asking for files that are absent."""
         if Path(self.name).is_dir():
             return Path(self.name).resolve()
         with _explained(self.name):
-            patterns = ["*.json", "*.jinja", "*.safetensors", "*.txt", "*.model"]
+            patterns = ["*.json", "*.jinja", "*.txt", "*.model"]
+            patterns += ["*.safetensors"] if weights else []
             patterns += ["*.py"] if with_code else []
             return Path(snapshot_download(self.name, allow_patterns=patterns, tqdm_class=_LateBar))
 

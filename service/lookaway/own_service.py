@@ -6,19 +6,10 @@ import secrets
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
+from lookaway.address import Address
 from lookaway.errors import EngineError
 from lookaway.processes import kill_group, start_python
-
-
-class Address(NamedTuple):
-    url: str
-    key: str
-
-    @property
-    def headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.key}"}
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A child `sglang serve` on loopback, which only its owner can call."""
+"""A child `sglang serve`, which answers only to a random key."""
 
 import contextlib
 import gc
@@ -7,7 +7,6 @@ import os
 import re
 import secrets
 import shutil
-import socket
 import tempfile
 import time
 from collections.abc import Mapping
@@ -17,7 +16,9 @@ from typing import Self
 import httpx
 
 from lookaway import engine_log
+from lookaway.address import Address
 from lookaway.errors import EngineError
+from lookaway.ports import reserve_port, url_of
 from lookaway.processes import kill_group, start_python
 from radix_ext.cpu import OPENMP_DEFAULTS
 from radix_ext.profiles import Profile
@@ -56,14 +57,15 @@ class Replica:
         options: Mapping[str, object],
         env: Mapping[str, str] | None = None,
         parent: Path | None = None,
+        host: str = "127.0.0.1",
     ):
         self.log_path = Path(tempfile.mkdtemp(prefix="lookaway-engine-", dir=parent), "engine.log")
         self._keep_log = False
         # In memory, because the engine maps its metrics' files, and a full disk would kill it.
         self._folder = Path(tempfile.mkdtemp(prefix="lookaway-engine-", dir="/dev/shm"))
-        self._reservation = _reserve_port()
+        self._reservation = reserve_port(host)
         port, key = self._reservation.getsockname()[1], secrets.token_hex(24)
-        self.url, self.headers = f"http://127.0.0.1:{port}", {"Authorization": f"Bearer {key}"}
+        self.address = Address(url_of(self._reservation), key)
         options = {
             "skip_server_warmup": True,
             "sleep_on_idle": True,
@@ -71,7 +73,7 @@ class Replica:
             "log_level_http": "warning",
             **options,
             "model_path": str(model),
-            "host": "127.0.0.1",
+            "host": host,
             "port": port,
             # In a private file, because anyone can read a command line.
             "config": self._write("key.yaml", {"api-key": key}),
@@ -94,8 +96,8 @@ class Replica:
                 stderr=log,
             )
         self.client = httpx.Client(
-            base_url=self.url,
-            headers=self.headers,
+            base_url=self.address.url,
+            headers=self.address.headers,
             timeout=None,
             limits=httpx.Limits(max_connections=None),
             trust_env=False,
@@ -149,11 +151,3 @@ def _flags(options: Mapping[str, object]) -> list[str]:
         if not isinstance(value, bool):
             flags.append(value if isinstance(value, str) else json.dumps(value))
     return flags
-
-
-def _reserve_port() -> socket.socket:
-    """Bound but not listening: the server may bind it too, and nothing else is handed it."""
-    reservation = socket.socket()
-    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    reservation.bind(("127.0.0.1", 0))
-    return reservation

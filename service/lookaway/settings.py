@@ -3,7 +3,7 @@
 import ipaddress
 import math
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
@@ -42,7 +42,30 @@ class Settings(BaseSettings):
     policy: PolicyName = "auto"
     """For requests with no `vision` option."""
     engine_options: dict[str, Any] = {}
-    """SGLang's server arguments, as JSON: {"tp_size": 2}."""
+    """SGLang's server arguments, as JSON: {"page_size": 16}."""
+    tensor_parallel: PositiveInt = 1
+    """The devices that each replica splits the model over."""
+
+    replicas: PositiveInt | None = None
+    """Run this many replicas on Ray Serve. By default there is one, and no Ray."""
+    max_replicas: PositiveInt | None = None
+    """Add replicas under load, up to this many."""
+    ray_address: str | None = None
+    """HOST:PORT of the head of a cluster that this machine belongs to. By default, a local Ray."""
+    gpus_per_replica: int | None = Field(default=None, ge=0)
+    """By default --tensor-parallel if Ray has a GPU, and else 0."""
+    cpus_per_replica: PositiveInt | None = None
+    """By default an equal share of this machine's cores, or 4 on a cluster."""
+    gateways: PositiveInt = 1
+    """How many gateways share the replicas, and so their batch work."""
+    routing: Literal["image", "ray"] = "image"
+    """`ray` is Serve's own router, which counts requests and knows no images."""
+    target_load: float = Field(default=0.8, gt=0)
+    """The share of each KV pool, held or queued, that autoscaling aims at."""
+    scale_up_seconds: float = Field(default=30, ge=0)
+    """Replicas are added after the load has called for it this long."""
+    scale_down_seconds: float = Field(default=600, ge=0)
+    """And removed after this long."""
 
     host: str = "127.0.0.1"
     """Any address but loopback needs API keys."""
@@ -85,12 +108,33 @@ class Settings(BaseSettings):
     """An engine that is silent for this long is restarted."""
 
     @property
+    def on_ray(self) -> bool:
+        return bool(self.replicas or self.max_replicas or self.ray_address)
+
+    @property
+    def replica_range(self) -> tuple[int, int]:
+        least = self.replicas or 1
+        return least, self.max_replicas or least
+
+    @property
     def max_body_bytes(self) -> int:
         return self.max_body_mib << 20
 
     @property
     def retention_seconds(self) -> int:
         return math.ceil(self.retention_days * 86400)
+
+    @model_validator(mode="after")
+    def _replicas_fit(self) -> Self:
+        least, most = self.replica_range
+        if most < least:
+            raise ValueError(f"--max-replicas is below --replicas; give at least {least}")
+        self.tensor_parallel = self.engine_options.get("tp_size", self.tensor_parallel)
+        if self.gpus_per_replica and self.gpus_per_replica < self.tensor_parallel:
+            raise ValueError(
+                f"--gpus-per-replica is below --tensor-parallel; give {self.tensor_parallel}"
+            )
+        return self
 
     @model_validator(mode="after")
     def _needs_keys_beyond_loopback(self) -> Self:

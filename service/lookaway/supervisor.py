@@ -1,56 +1,63 @@
-"""Keeps one replica alive, and calls it for the gateway."""
+"""Keeps one replica alive, and seats requests in it."""
 
 import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import AsyncIterator
 from typing import Any
-from weakref import WeakSet
 
 import aiohttp
-from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.metrics_core import GaugeMetricFamily
 
+from lookaway.engine_metrics import conform
+from lookaway.engines import (
+    BATCH_PRIORITY,
+    CHAT_PRIORITY,
+    KEEP_ALIVE_SECONDS,
+    Capacity,
+    Demand,
+    Engines,
+    Seat,
+    engine_faults,
+)
 from lookaway.errors import EngineError
+from lookaway.exposition import Exposition, expose
+from lookaway.memory import queue_memory, require_memory
 from lookaway.models import Model, has_gpu
 from lookaway.replica import WITHOUT_PLUGIN, Replica, profile_options
 from lookaway.settings import Settings
+from lookaway.turns import Turns
 from radix_ext.settings import PACE_VARIABLE
 
 logger = logging.getLogger(__name__)
 
-# Further apart than SGLang's threshold of 10, so chat takes memory from batch work if it must.
-CHAT_PRIORITY, BATCH_PRIORITY = 20, 0
 _PROBE_SECONDS = 10
 _LONGEST_BACKOFF = 60
-_KEEP_ALIVE_SECONDS = 60
+_READING = {"timeout": aiohttp.ClientTimeout(5), "raise_for_status": True}
 # A CPU takes seconds over a long prompt. Streams go on between its chunks.
 _CPU_OPTIONS = {"chunked_prefill_size": 512, "prefill_decode_interval": 6}
 
 
-@dataclass(frozen=True)
-class Capacity:
-    """What a started engine says of itself."""
-
-    context_tokens: int
-    kv_token_bytes: int
-    running_requests: int
-
-
-class Supervisor:
-    def __init__(self, model: Model, folder: Path, settings: Settings):
-        self.on_restart: Callable[[], None] = lambda: None
-        self.capacity: Capacity | None = None
-        self.ready = asyncio.Event()
-        self.replica: Replica | None = None
-        self._session: aiohttp.ClientSession | None = None
-        self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
-        self._folder, self._settings = folder, settings
+class Supervisor(Engines):
+    def __init__(self, model: Model, settings: Settings, host: str = "127.0.0.1"):
+        """Downloads the model. `host` is where the gateways reach the replica."""
+        super().__init__()
+        self._settings, self._host = settings, host
+        self._folder = model.fetch(settings.trust_remote_code)
+        if not has_gpu():
+            require_memory(self._folder)
+        self._seat: Seat | None = None
+        self._seated = 0
+        self._load = 0.0
+        # Apart, so that chat never waits behind a batch.
+        self._turns = {
+            p: Turns(queue_memory(settings.max_body_bytes)) for p in (CHAT_PRIORITY, BATCH_PRIORITY)
+        }
         self._options = {
             **profile_options(model.profile),
             "trust_remote_code": settings.trust_remote_code,
+            "tp_size": settings.tensor_parallel,
             # Otherwise each chunk costs the engine as much as the answer so far.
             "incremental_streaming_output": True,
             **({} if has_gpu() else _CPU_OPTIONS),
@@ -67,16 +74,20 @@ class Supervisor:
             # How often it looks whether a waiting client has gone.
             "SGLANG_REQUEST_STATE_WAIT_TIMEOUT": "1",
             # We must be the one to close an idle connection, or a request could meet the closing.
-            "SGLANG_TIMEOUT_KEEP_ALIVE": str(2 * _KEEP_ALIVE_SECONDS),
+            "SGLANG_TIMEOUT_KEEP_ALIVE": str(2 * KEEP_ALIVE_SECONDS),
         }
 
+    @property
+    def url(self) -> str | None:
+        return self._seat.address.url if self._seat else None
+
     async def run(self) -> None:
-        """Runs until it is cancelled. Raises if the first engine does not start."""
+        """Raises if the first engine does not start."""
         backoff = 0
         while True:
             started = time.monotonic()
             try:
-                await self._run_one_replica()
+                await self.run_one_replica()
             except (EngineError, OSError) as error:
                 if self.capacity is None:
                     raise
@@ -87,42 +98,13 @@ class Supervisor:
             await asyncio.sleep(backoff)
             backoff = min(2 * backoff + 1, _LONGEST_BACKOFF)
 
-    def require_ready(self) -> None:
-        if not self.ready.is_set():
-            raise EngineError("the engine is starting; try again when /ready answers")
-
-    @contextlib.asynccontextmanager
-    async def chat(self, body: bytes) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Leaving early closes the connection, which aborts the request in the engine."""
-        self.require_ready()
-        assert self._session
-        headers = {"Content-Type": "application/json"}
-        with engine_faults():
-            response = await self._session.post("/v1/chat/completions", data=body, headers=headers)
-        self._responses.add(response)
-        async with response:
-            yield response
-
-    async def metrics(self) -> str:
-        """The engine's own metrics, or nothing while it does not answer."""
-        with contextlib.suppress(EngineError), engine_faults():
-            if self._session:
-                timeout = aiohttp.ClientTimeout(5)
-                async with self._session.get("/metrics", timeout=timeout) as response:
-                    return await response.text() if response.ok else ""
-        return ""
-
-    async def _run_one_replica(self) -> None:
-        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS)
-        replica = Replica(self._folder, self._options, self._env, self._settings.data_dir)
-        session = aiohttp.ClientSession(
-            replica.url,
-            headers={**replica.headers, "Accept-Encoding": "identity"},
-            connector=connector,
-            timeout=aiohttp.ClientTimeout(),
+    async def run_one_replica(self) -> None:
+        """Raises why it died or stalled."""
+        replica = Replica(
+            self._folder, self._options, self._env, self._settings.data_dir, self._host
         )
-        self.replica, self._session = replica, session
-        watch = asyncio.create_task(self._start_and_watch(session))
+        self._seat = seat = Seat(replica.address, asyncio.get_running_loop().create_future())
+        watch = asyncio.create_task(self._start_and_watch())
         try:
             while replica.process.poll() is None and not watch.done():
                 await asyncio.wait([watch], timeout=0.1)
@@ -130,43 +112,113 @@ class Supervisor:
                 raise refusal
             raise replica.failure()
         finally:
-            self.ready.clear()
-            self._session = None
+            self.replicas = 0
+            seat.lost.set_result(None)
             watch.cancel()
             replica.stop()
-            # Closing the session alone would leave their readers waiting for ever.
-            for response in list(self._responses):
-                response.close()
-            await session.close()
 
-    async def _start_and_watch(self, session: aiohttp.ClientSession) -> None:
-        while not (model := await _served_model(session)):
+    async def until_ready(self) -> None:
+        while not self.replicas:
+            await asyncio.sleep(0.02)
+
+    def must_wait(self, demand: Demand) -> bool:
+        return self._turns[demand.priority].must_wait(demand)
+
+    @contextlib.asynccontextmanager
+    async def seat(self, demand: Demand) -> AsyncIterator[Seat]:
+        self._seated += 1
+        try:
+            async with self._turns[demand.priority].turn(demand):
+                self.require_ready()
+                assert self._seat
+                yield self._seat
+        finally:
+            self._seated -= 1
+
+    async def load(self) -> float:
+        """KV held and queued as a share of the pool, or requests as one of the places if more.
+
+        A withdrawn image is not held. While the engine does not answer, the last value stands.
+        """
+        with contextlib.suppress(EngineError), engine_faults():
+            self.require_ready()
+            assert self.capacity
+            async with self._call("GET", "/v1/loads?include=core", **_READING) as reply:
+                ranks = (await reply.json())["loads"]
+            tokens = sum(r["num_used_tokens"] + r["num_waiting_uncached_tokens"] for r in ranks)
+            tokens += sum(demand.tokens for demand in self._waiting())
+            self._load = max(
+                tokens / self.capacity.kv_tokens, self._seated / self.capacity.running_requests
+            )
+        return self._load
+
+    async def metrics(self, **labels: str) -> Exposition:
+        own = [
+            GaugeMetricFamily(
+                "lookaway_kv_load", "KV held and queued, as a share of the pool.", await self.load()
+            ),
+            GaugeMetricFamily(
+                "lookaway_queued_requests",
+                "Requests that wait for the engine's host memory.",
+                len(self._waiting()),
+            ),
+        ]
+        text = await self._engine_metrics() if self.replicas else ""
+        return await asyncio.to_thread(lambda: expose([*own, *conform(text)], labels))
+
+    def _waiting(self) -> list[Demand]:
+        return [demand for turns in self._turns.values() for demand in turns.waiting]
+
+    def _call(
+        self, method: str, path: str, **options: Any
+    ) -> contextlib.AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        assert self._seat
+        address = self._seat.address
+        return self.session.request(method, address.url + path, headers=address.headers, **options)
+
+    async def _engine_metrics(self) -> str:
+        with contextlib.suppress(EngineError), engine_faults():
+            async with self._call("GET", "/metrics", **_READING) as response:
+                return await response.text()
+        return ""
+
+    async def _start_and_watch(self) -> None:
+        while not (model := await self._served_model()):
             await asyncio.sleep(0.05)
-        await self._warm_up(session)
+        await self._warm_up()
         # SGLang's own call comes before it listens, when it skips its warm-up.
-        (await session.post("/freeze_gc")).release()
-        async with session.get("/server_info") as response:
+        async with self._call("POST", "/freeze_gc"):
+            pass
+        async with self._call("GET", "/server_info") as response:
             info = await response.json()
-        families = text_string_to_metric_families(await self.metrics())
-        token = next(family for family in families if family.name == "lookaway_kv_token_bytes")
+        async with self._call("GET", "/metrics") as response:
+            families = {family.name: family for family in conform(await response.text())}
+        ranks = info["internal_states"]
         self.capacity = Capacity(
             min(model["max_model_len"], info["max_req_input_len"]),
-            int(token.samples[0].value),
-            sum(rank["effective_max_running_requests_per_dp"] for rank in info["internal_states"]),
+            info["max_total_num_tokens"] * len(ranks),
+            int(families["lookaway_kv_token_bytes"].samples[0].value),
+            sum(rank["effective_max_running_requests_per_dp"] for rank in ranks),
         )
-        self.ready.set()
+        self.replicas = 1
 
         # Any output passes this check, so a busy engine is not taken for a dead one.
         timeout = aiohttp.ClientTimeout(self._settings.stall_seconds + 2)
         with contextlib.suppress(TimeoutError):
             while True:
                 await asyncio.sleep(min(_PROBE_SECONDS, self._settings.stall_seconds))
-                async with session.get("/health_generate", timeout=timeout) as response:
+                async with self._call("GET", "/health_generate", timeout=timeout) as response:
                     if not response.ok:
                         break
         raise EngineError(f"the engine was silent for {self._settings.stall_seconds} s")
 
-    async def _warm_up(self, session: aiohttp.ClientSession) -> None:
+    async def _served_model(self) -> dict[str, Any] | None:
+        with contextlib.suppress(aiohttp.ClientError):
+            async with self._call("GET", "/v1/models", raise_for_status=True) as reply:
+                return (await reply.json())["data"][0]
+        return None
+
+    async def _warm_up(self) -> None:
         """Loads the decode kernel, and proves that this set-up can serve the default policy."""
         request = {
             "model": "default",
@@ -176,24 +228,9 @@ class Supervisor:
             "custom_params": {"vision": self._settings.policy},
             "return_meta_info": True,
         }
-        async with session.post("/v1/chat/completions", json=request) as response:
+        async with self._call("POST", "/v1/chat/completions", json=request) as response:
             reply = await response.json()
         if not response.ok:
             raise EngineError(f"the engine cannot answer: {reply['message']}")
         if "vision" not in reply["choices"][0]["meta_info"]:
             raise EngineError(WITHOUT_PLUGIN)
-
-
-async def _served_model(session: aiohttp.ClientSession) -> dict[str, Any] | None:
-    with contextlib.suppress(aiohttp.ClientError):
-        async with session.get("/v1/models", raise_for_status=True) as response:
-            return (await response.json())["data"][0]
-    return None
-
-
-@contextlib.contextmanager
-def engine_faults() -> Iterator[None]:
-    try:
-        yield
-    except (aiohttp.ClientError, TimeoutError):
-        raise EngineError("the engine stopped before the answer was whole; send it again") from None

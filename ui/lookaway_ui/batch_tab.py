@@ -13,8 +13,8 @@ from typing import Any
 
 import gradio as gr
 
+from lookaway.address import Address
 from lookaway.errors import LookawayError
-from lookaway.own_service import Address
 from lookaway.stack.client import Client
 from lookaway.stack.journal import Journal
 from lookaway.stack.layout import OUTPUTS, REPORT, STATE_FOLDER

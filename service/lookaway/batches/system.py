@@ -1,6 +1,7 @@
 """Puts the store, the queue and the worker together for one service."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -79,13 +80,15 @@ class Batches:
 
     def _places(self) -> int:
         service = self._service
-        if service.draining or not service.engine.ready.is_set():
+        engines, settings = service.engines, service.settings
+        if service.draining or not engines.replicas:
             return 0
-        if (setting := service.settings.batch_concurrency) is not None:
+        if (setting := settings.batch_concurrency) is not None:
             return setting
-        assert service.engine.capacity
+        assert engines.capacity
         # A few wait in the engine, so that no place stands empty while an item is fetched.
-        return min(service.engine.capacity.running_requests * 9 // 8 + 1, _MOST_PLACES)
+        each = min(engines.capacity.running_requests * 9 // 8 + 1, _MOST_PLACES)
+        return math.ceil(each * engines.replicas / settings.gateways)
 
     async def _answer(self, lease: Lease, body: bytes, on_sent: Callable[[], None]) -> Json:
         service, lane = self._service, self._service.batch

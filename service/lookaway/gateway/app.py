@@ -1,21 +1,21 @@
 """The gateway's routes."""
 
-import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from lookaway.access import Guard
 from lookaway.batches.system import Batches
 from lookaway.errors import LookawayError
+from lookaway.exposition import Exposition, as_text
 from lookaway.gateway.batch_routes import batch_routes
-from lookaway.gateway.engine_metrics import conform
 from lookaway.gateway.error_replies import error_body, error_reply
 from lookaway.gateway.exchange import Exchange
 from lookaway.gateway.file_routes import file_routes
@@ -27,7 +27,12 @@ from lookaway.gateway.tutor_routes import tutor_routes
 _OPEN_PATHS = ("/", "/health", "/ready", "/docs", "/openapi.json")
 
 
-def create_app(service: ChatService, batches: Batches, page_port: int | None) -> FastAPI:
+def create_app(
+    service: ChatService,
+    batches: Batches,
+    metrics: Callable[[], Awaitable[Exposition]],
+    page_port: int | None,
+) -> FastAPI:
     settings = service.settings
     app = FastAPI(
         title="Lookaway",
@@ -45,7 +50,7 @@ def create_app(service: ChatService, batches: Batches, page_port: int | None) ->
     created = int(time.time())
 
     def model_card() -> dict[str, Any]:
-        profile, capacity = service.model.profile, service.engine.capacity
+        profile, capacity = service.model.profile, service.engines.capacity
         return {
             "id": service.model.name,
             "object": "model",
@@ -89,11 +94,9 @@ def create_app(service: ChatService, batches: Batches, page_port: int | None) ->
         return {"status": "ready"}
 
     @app.get("/metrics", response_class=Response)
-    async def metrics() -> Response:
+    async def read_metrics() -> Response:
         """Savings and service metrics, and SGLang's own, for Prometheus."""
-        engine = await asyncio.to_thread(conform, await service.engine.metrics())
-        own = generate_latest(service.metrics.registry)
-        return Response(own + engine, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(as_text(await metrics()), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/", include_in_schema=False)
     async def home(request: Request) -> Response:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from typing import Any, get_args
 
 from prometheus_client import (
@@ -41,11 +42,21 @@ class Metrics:
         self.engine_restarts = Counter(
             "lookaway_engine_restarts", "Engines that died or stalled.", registry=self.registry
         )
+        self.retries = Counter(
+            "lookaway_retries", "Requests sent again to another replica.", registry=self.registry
+        )
         self.batch_items = Counter(
             "lookaway_batch_items", "Attempts at batch items.", ["outcome"], registry=self.registry
         )
+        # What the alerts watch must be seen at zero too, or they miss its first burst.
+        for policy, status in product((*get_args(PolicyName), "unknown"), (429, 500, 503)):
+            self.requests.labels(policy, status)
+        self.batch_items.labels("failed")
         self.first_token_seconds = self._histogram(
-            "time_to_first_token_seconds", "From the end of the upload.", _FIRST_TOKEN_BUCKETS
+            "time_to_first_token_seconds",
+            "From the end of the upload.",
+            _FIRST_TOKEN_BUCKETS,
+            "lane",
         )
         self.token_seconds = self._histogram(
             "time_per_output_token_seconds", "Each answer's mean.", _TOKEN_BUCKETS
@@ -55,8 +66,8 @@ class Metrics:
         return Gauge(f"lookaway_{name}", meaning, registry=self.registry)
 
     @contextmanager
-    def observe(self) -> Iterator["Observation"]:
-        observation = Observation(self)
+    def observe(self, lane: str) -> Iterator["Observation"]:
+        observation = Observation(self, lane)
         try:
             yield observation
         except Exception as error:
@@ -71,20 +82,26 @@ class Metrics:
             counter.labels(policy)  # A rate needs the zero before the first count.
         return counter
 
-    def _histogram(self, name: str, meaning: str, buckets: Sequence[float]) -> Histogram:
+    def _histogram(
+        self, name: str, meaning: str, buckets: Sequence[float], *labels: str
+    ) -> Histogram:
         return Histogram(
-            f"lookaway_{name}", meaning, ["policy"], buckets=buckets, registry=self.registry
+            f"lookaway_{name}",
+            meaning,
+            ("policy", *labels),
+            buckets=buckets,
+            registry=self.registry,
         )
 
 
 class Observation:
     """What the metrics learn of one request."""
 
-    def __init__(self, metrics: Metrics):
+    def __init__(self, metrics: Metrics, lane: str):
         self.policy = "unknown"
         self.status = 499
         """As in nginx, the client left, unless something else is recorded."""
-        self._metrics = metrics
+        self._metrics, self._lane = metrics, lane
         self._started = time.monotonic()
         self._first_token: float | None = None
 
@@ -95,7 +112,7 @@ class Observation:
         if self._first_token is None:
             self._first_token = max(time.monotonic() - ago, self._started)
             waited = self._first_token - self._started
-            self._metrics.first_token_seconds.labels(self.policy).observe(waited)
+            self._metrics.first_token_seconds.labels(self.policy, self._lane).observe(waited)
 
     def finish(self, usage: dict[str, Any], reports: list[dict[str, Any]]) -> None:
         metrics, policy = self._metrics, self.policy

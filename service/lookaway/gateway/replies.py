@@ -6,9 +6,9 @@ from typing import Any
 import aiohttp
 import msgspec
 
+from lookaway.engines import engine_faults
 from lookaway.errors import EngineError, LookawayError
 from lookaway.gateway.metrics import Observation
-from lookaway.supervisor import engine_faults
 
 Json = dict[str, Any]
 _DATA, _END = b"data: ", b"\n\n"

@@ -1,77 +1,83 @@
 """One chat request's way from its body to its reply. Knows no HTTP server."""
 
 import sys
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, aclosing
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, aclosing, suppress
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import aiohttp
 
 from lookaway.control_tokens import ControlTokens
+from lookaway.engines import BATCH_PRIORITY, CHAT_PRIORITY, Engines
 from lookaway.errors import EngineError, LookawayError
 from lookaway.gateway.error_replies import body_of
 from lookaway.gateway.metrics import Metrics, Observation
 from lookaway.gateway.queue import Place, Queue
 from lookaway.gateway.replies import Json, raise_for_refusal, streamed_reply, to_event, whole_reply
 from lookaway.gateway.schema import ChatRequest, parse
-from lookaway.gateway.translate import Translator
-from lookaway.memory import available_memory
+from lookaway.gateway.translate import EngineRequest, Translator
+from lookaway.memory import queue_memory
 from lookaway.models import Model
 from lookaway.settings import Settings
-from lookaway.supervisor import BATCH_PRIORITY, CHAT_PRIORITY, Supervisor
+
+Reply = TypeVar("Reply")
 
 
 class Lane(NamedTuple):
     """Chat and batch work each have their own, so that chat never waits behind a batch."""
 
+    name: str
     queue: Queue
     translator: Translator
 
 
 class ChatService:
-    def __init__(self, model: Model, folder: Path, settings: Settings, engine: Supervisor):
-        self.model, self.settings, self.engine = model, settings, engine
+    def __init__(self, model: Model, settings: Settings, engines: Engines):
+        self.model, self.settings, self.engines = model, settings, engines
         self.draining = False
-        tokens = ControlTokens(folder)
-        memory = max(available_memory() // 4, 2 * settings.max_body_bytes)
+        tokens = ControlTokens(model.fetch(weights=False))
+        memory = queue_memory(settings.max_body_bytes)
         self.queue = queue = Queue(settings.max_requests, memory)
-        self.chat = Lane(queue, Translator(model, tokens, settings, CHAT_PRIORITY))
+        self.chat = Lane("chat", queue, Translator(model, tokens, settings, CHAT_PRIORITY))
         # The worker bounds the number of its requests.
         self.batch = Lane(
-            Queue(sys.maxsize, memory), Translator(model, tokens, settings, BATCH_PRIORITY)
+            "batch", Queue(sys.maxsize, memory), Translator(model, tokens, settings, BATCH_PRIORITY)
         )
         self.metrics = metrics = Metrics()
         for name, meaning, read in (
             ("open_requests", "Requests under way, at any stage.", lambda: queue.requests),
-            ("queued_requests", "Requests that wait in the gateway.", lambda: queue.waiting),
-            ("engine_up", "Whether the engine can answer.", engine.ready.is_set),
+            ("engine_up", "Whether an engine can answer.", lambda: engines.replicas > 0),
+            ("replicas", "Replicas that can answer.", lambda: engines.replicas),
         ):
             metrics.gauge(name, meaning).set_function(read)
-        engine.on_restart = metrics.engine_restarts.inc
+        engines.on_restart = metrics.engine_restarts.inc
 
     def require_ready(self) -> None:
         if self.draining:
             raise EngineError("the service is shutting down; try again, or use another instance")
-        self.engine.require_ready()
+        self.engines.require_ready()
 
     async def answer(
         self, upload: AsyncIterator[bytes], tenant: str, held: AsyncExitStack
     ) -> Json | AsyncIterator[bytes]:
         """A whole reply, or a stream's events. Closing `held` ends the request at any stage."""
-        observation = held.enter_context(self.metrics.observe())
+        observation = held.enter_context(self.metrics.observe(self.chat.name))
         self.require_ready()
         place = held.enter_context(self.queue.admit())
         request = parse(ChatRequest, await place.read(upload))
-        body = await self._wait_for_turn(request, tenant, self.chat, place, observation, held)
-        response = await self._send(body, held)
+        translated = await self._translate(request, tenant, self.chat, place, observation)
         if not request.stream:
-            return await whole_reply(response, observation)
+            return await self._send(translated, partial(whole_reply, observation=observation), held)
         with_usage = bool(request.stream_options and request.stream_options.include_usage)
-        events = streamed_reply(response, observation, request.n or 1, with_usage)
-        await held.enter_async_context(aclosing(events))
-        # An error that comes first can still be the HTTP status.
-        return _with_errors_as_events(await anext(events), events, observation)
+
+        async def start_stream(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+            events = streamed_reply(response, observation, request.n or 1, with_usage)
+            await held.enter_async_context(aclosing(events))
+            # An error that comes first can still be retried, or be the HTTP status.
+            return _with_errors_as_events(await anext(events), events, observation)
+
+        return await self._send(translated, start_stream, held)
 
     async def complete(
         self,
@@ -83,36 +89,49 @@ class ChatService:
     ) -> Json:
         """The whole reply, for a caller inside the service that has a place in the lane."""
         async with AsyncExitStack() as held:
-            observation = held.enter_context(self.metrics.observe())
-            self.engine.require_ready()
-            body = await self._wait_for_turn(request, tenant, lane, place, observation, held)
-            on_sent()
-            return await whole_reply(await self._send(body, held), observation)
+            observation = held.enter_context(self.metrics.observe(lane.name))
+            self.engines.require_ready()
+            translated = await self._translate(request, tenant, lane, place, observation)
+            read = partial(whole_reply, observation=observation)
+            return await self._send(translated, read, held, on_sent)
 
-    async def _wait_for_turn(
-        self,
-        request: ChatRequest,
-        tenant: str,
-        lane: Lane,
-        place: Place,
-        observation: Observation,
-        held: AsyncExitStack,
-    ) -> bytes:
+    async def _translate(
+        self, request: ChatRequest, tenant: str, lane: Lane, place: Place, observation: Observation
+    ) -> EngineRequest:
         observation.start()
         option = request.option(self.settings.policy)
         observation.policy = option.policy
-        assert self.engine.capacity
-        lane.translator.check(request, self.engine.capacity.context_tokens)
+        assert self.engines.capacity
+        lane.translator.check(request, self.engines.capacity.context_tokens)
         place.take(requests=(request.n or 1) - 1)
         translated = await lane.translator.translate(request, option, tenant, place)
-        request.messages.clear()  # The translation alone waits in the queue.
-        await held.enter_async_context(lane.queue.turn(translated.image_bytes))
-        return translated.body
+        request.messages.clear()  # The translation alone waits for a seat.
+        return translated
 
-    async def _send(self, body: bytes, held: AsyncExitStack) -> aiohttp.ClientResponse:
-        response = await held.enter_async_context(self.engine.chat(body))
-        await raise_for_refusal(response)
-        return response
+    async def _send(
+        self,
+        request: EngineRequest,
+        read: Callable[[aiohttp.ClientResponse], Awaitable[Reply]],
+        held: AsyncExitStack,
+        on_sent: Callable[[], None] = lambda: None,
+    ) -> Reply:
+        """Until `read` returns, the client has seen nothing, and another replica can take over."""
+
+        async def attempt() -> Reply:
+            async with AsyncExitStack() as tried:
+                seat = await tried.enter_async_context(self.engines.seat(request.demand))
+                on_sent()
+                response = await tried.enter_async_context(self.engines.chat(seat, request.body))
+                await raise_for_refusal(response)
+                reply = await read(response)
+                held.push_async_exit(tried.pop_all())
+                return reply
+
+        for _ in range(self.engines.attempts - 1):
+            with suppress(EngineError):
+                return await attempt()
+            self.metrics.retries.inc()
+        return await attempt()
 
 
 async def _with_errors_as_events(

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 import msgspec
 
 from lookaway.control_tokens import ControlTokens
+from lookaway.engines import Demand
 from lookaway.errors import ImageError, LookawayError, ModelError, too_large
+from lookaway.gateway.demand import estimate_demand
 from lookaway.gateway.image_intake import ImageIntake
 from lookaway.gateway.queue import Place
 from lookaway.gateway.schema import ChatRequest, ImagePart, ImageUrl, Message, TextPart
@@ -18,15 +20,12 @@ from radix_ext.policy import VisionOption
 
 MAX_CHARACTERS_A_TOKEN = 10
 """Text past this many for each token of the context is refused without tokenising it."""
-_ENGINE_BYTES_A_PIXEL = 24
-"""Three channels of fp32, which Qwen's processors repeat for two frames."""
 
 
 @dataclass(frozen=True)
 class EngineRequest:
     body: bytes
-    image_bytes: int
-    """An estimate of what its images take in the engine's host memory."""
+    demand: Demand
 
 
 class Translator:
@@ -86,7 +85,7 @@ class Translator:
             if place.body_bytes > settings.max_body_bytes:
                 raise too_large(settings.max_body_mib)
 
-        pixels = 0
+        images = []
         for param, source in _images(request):
             try:
                 image = await self._images.prepare(source, param, tenant, count_download)
@@ -94,7 +93,8 @@ class Translator:
                 raise ImageError(str(error), param) from None
             source.url, source.detail = image.url, None
             # A profile has processor options where the processor enlarges images.
-            pixels += profile.max_pixels if profile.processor_options else image.pixels
+            enlarged = image._replace(pixels=profile.max_pixels)
+            images.append(enlarged if profile.processor_options else image)
 
         fields = request.model_dump(exclude_none=True)
         for message in fields["messages"]:
@@ -109,7 +109,8 @@ class Translator:
             fields["return_meta_info"] = True
         body = msgspec.json.encode(fields)
         place.take(body_bytes=len(body) - place.body_bytes)
-        return EngineRequest(body, pixels * _ENGINE_BYTES_A_PIXEL * (request.n or 1))
+        demand = estimate_demand(request, images, self._priority, tenant, settings.on_ray)
+        return EngineRequest(body, demand)
 
 
 def _check_content(message: Message, param: str) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 import httpx
 
+from lookaway.address import Address
 from lookaway.errors import LookawayError, NotFound
-from lookaway.own_service import Address
 
 PATIENCE_SECONDS = 120
 Json = dict[str, Any]

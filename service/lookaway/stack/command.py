@@ -11,9 +11,10 @@ from typing import Any
 
 from tqdm import tqdm
 
+from lookaway.address import Address
 from lookaway.errors import LookawayError
 from lookaway.models import default_model
-from lookaway.own_service import Address, own_service
+from lookaway.own_service import own_service
 from lookaway.stack.client import Client
 from lookaway.stack.journal import Journal
 from lookaway.stack.layout import OUTPUTS, STATE_FOLDER

@@ -6,16 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lookaway.engines import Demand
 from lookaway.errors import QueueFull
 from lookaway.gateway.queue import Queue
+from lookaway.turns import Turns
 
 
 @given(st.lists(st.tuples(st.integers(1, 14), st.integers(0, 5), st.booleans()), max_size=20))
 def test_turns_come_in_order_within_the_memory_whoever_cancels(jobs):
-    queue, inside, entered = Queue(100, memory=10), {}, []
+    turns, inside, entered = Turns(memory=10), {}, []
 
     async def job(number, size, steps):
-        async with queue.turn(size):
+        async with turns.turn(Demand(image_bytes=size)):
             inside[number] = size
             entered.append(number)
             assert len(inside) == 1 or sum(inside.values()) <= 10

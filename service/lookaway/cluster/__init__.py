@@ -1,0 +1,1 @@
+"""The gateway and its replicas as Ray Serve deployments."""

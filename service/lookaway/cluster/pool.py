@@ -1,0 +1,112 @@
+"""A gateway's view of the replicas on Ray."""
+
+import asyncio
+import contextlib
+import contextvars
+from collections.abc import AsyncIterator
+from typing import Any
+
+from ray import serve
+from ray.exceptions import RayError
+from ray.serve.exceptions import DeploymentUnavailableError, RayServeException
+from ray.serve.handle import DeploymentHandle
+
+from lookaway.address import Address
+from lookaway.engines import Demand, Engines, Seat, engine_stopped
+from lookaway.exposition import Exposition, merge
+
+_POLL_SECONDS = 1
+_ANSWER_SECONDS = 5
+_ROUTING_SECONDS = 30
+_SEAT_TRIES = 3
+_GONE = (RayError, RayServeException, StopAsyncIteration)
+
+
+class Pool(Engines):
+    attempts = 2  # No more, or one request that kills engines would kill them all.
+
+    def __init__(self, handle: DeploymentHandle[Any]):
+        super().__init__()
+        self._handle = handle
+        self._seats = handle.options(method_name="seat", stream=True)
+        self._caller = serve.get_replica_context().replica_id.to_full_id_str()
+        self._calls: set[Any] = set()
+        self._names: set[str] = set()
+        self._failed: set[str] = set()
+
+    async def run(self) -> None:
+        try:
+            while True:
+                with contextlib.suppress(TimeoutError):
+                    self._take_stock(await ask_all(self._handle, "describe"))
+                await asyncio.sleep(_POLL_SECONDS)
+        finally:
+            self.replicas = 0
+            for call in self._calls:
+                call.cancel()
+
+    def _take_stock(self, answers: list[Any]) -> None:
+        described = dict(answer for answer in answers if not isinstance(answer, Exception))
+        live = {name: capacity for name, capacity in described.items() if capacity}
+        # One that is merely gone was scaled down.
+        for name in self._names - live.keys():
+            if name in described or name in self._failed or len(described) < len(answers):
+                self.on_restart()
+        self._names, self.replicas = set(live), len(live)
+        self._failed &= self._names
+        self.capacity = next(iter(live.values()), self.capacity)
+
+    async def metrics(self) -> Exposition:
+        return await gather_metrics(self._handle, "metrics")
+
+    @contextlib.asynccontextmanager
+    async def seat(self, demand: Demand) -> AsyncIterator[Seat]:
+        for _ in range(_SEAT_TRIES):
+            self.require_ready()
+            # Apart from the HTTP request's context, whose calls Serve's router would confuse.
+            call: Any = contextvars.Context().run(self._seats.remote, demand, self._caller)
+            self._calls.add(call)
+            try:
+                if seated := await self._wait_for_turn(call, demand):
+                    name, address = seated
+                    lost = asyncio.create_task(self._until_lost(call, name))
+                    try:
+                        yield Seat(address, lost)
+                    finally:
+                        lost.cancel()
+                    return
+            finally:
+                self._calls.remove(call)
+                call.cancel()
+        raise engine_stopped()
+
+    async def _wait_for_turn(self, call: Any, demand: Demand) -> tuple[str, Address] | None:
+        try:
+            async with asyncio.timeout(_ROUTING_SECONDS):
+                name, address = await anext(call)
+            demand.tried.add(name)
+            return (name, address) if address else await anext(call)
+        except TimeoutError:
+            raise engine_stopped() from None
+        except _GONE:
+            return None
+
+    async def _until_lost(self, call: Any, name: str) -> None:
+        with contextlib.suppress(*_GONE):
+            await anext(call)
+        self._failed.add(name)
+
+
+async def ask_all(handle: DeploymentHandle[Any], method: str) -> list[Any]:
+    """Each replica's answer, or its error."""
+    try:
+        asked = handle.broadcast(method)
+        return await asked.results_async(timeout_s=_ANSWER_SECONDS, return_exceptions=True)
+    except DeploymentUnavailableError:
+        return []
+
+
+async def gather_metrics(handle: DeploymentHandle[Any], method: str) -> Exposition:
+    with contextlib.suppress(TimeoutError):
+        return merge(part for part in await ask_all(handle, method) if isinstance(part, dict))
+    return {}

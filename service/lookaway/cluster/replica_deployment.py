@@ -1,0 +1,101 @@
+"""One engine, as a replica of a Serve deployment."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from typing import Any
+
+import ray
+from ray import serve
+
+from lookaway.address import Address
+from lookaway.cluster.autoscaling import LOAD
+from lookaway.cluster.callers import Callers
+from lookaway.cluster.routing import RecentParts, Report
+from lookaway.data_dir import make_data_dir
+from lookaway.engines import Capacity, Demand
+from lookaway.errors import EngineError
+from lookaway.exposition import Exposition
+from lookaway.logs import start_logging
+from lookaway.models import Model, use_profile
+from lookaway.settings import Settings
+from lookaway.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
+
+
+class ReplicaDeployment:
+    """Seats requests. Their images and tokens go straight between the gateway and the engine.
+
+    An engine that dies or stalls is not restarted here: Serve replaces the whole replica.
+    """
+
+    async def __init__(self, values: dict[str, Any]):  # type: ignore[misc]
+        settings = Settings(**values)
+        start_logging()
+        use_profile(settings.profile)
+        make_data_dir(settings.data_dir)
+        if not settings.gpus_per_replica:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        self._name = serve.get_replica_context().replica_id.unique_id
+        self._callers = Callers()
+        model = Model.find(str(settings.model))
+        self._supervisor = Supervisor(model, settings, ray.util.get_node_ip_address())
+        self._engine = asyncio.create_task(self._supervisor.run_one_replica())
+        ready = asyncio.create_task(self._supervisor.until_ready())
+        await asyncio.wait([self._engine, ready], return_when=asyncio.FIRST_COMPLETED)
+        ready.cancel()
+        self.check_health()
+        self._engine.add_done_callback(self._log_death)
+        assert self._supervisor.capacity
+        self._recent = RecentParts(self._supervisor.capacity.kv_tokens)
+
+    async def seat(self, demand: Demand, caller: str) -> AsyncIterator[tuple[str, Address | None]]:
+        """Yields our name at once, and the engine's address when it is the request's turn.
+
+        The call lasts as long as the request, so that Serve counts it and drains it. The caller
+        cancels it. It ends by itself if the engine or the caller dies.
+        """
+        supervisor = self._supervisor
+        self._recent.add(demand)
+        if supervisor.must_wait(demand) or not supervisor.replicas:
+            yield self._name, None
+        try:
+            async with supervisor.seat(demand) as seat:
+                yield self._name, seat.address
+                ends = [seat.lost, self._callers.death_of(caller)]
+                await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        except EngineError:
+            return
+
+    async def describe(self) -> tuple[str, Capacity | None]:
+        """There is no capacity once the engine is dead."""
+        return self._name, self._supervisor.capacity if self._supervisor.replicas else None
+
+    async def metrics(self) -> Exposition:
+        return await self._supervisor.metrics(replica=self._name)
+
+    # Serve calls the rest.
+
+    def check_health(self) -> None:
+        if self._engine.done():
+            self._engine.result()
+
+    async def record_routing_stats(self) -> dict[str, Report | None]:
+        _, capacity = await self.describe()
+        if not capacity:
+            return {"report": None}
+        return {"report": Report(capacity, await self._supervisor.load(), self._recent.joined())}
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        return {LOAD: await self._supervisor.load()}
+
+    async def __del__(self) -> None:
+        if engine := getattr(self, "_engine", None):
+            engine.cancel()
+            await asyncio.wait([engine])
+
+    def _log_death(self, engine: asyncio.Task[None]) -> None:
+        if not engine.cancelled():
+            logger.error("Replacing replica %s: %s", self._name, engine.exception())

@@ -1,0 +1,79 @@
+"""Which replica a request goes to. Knows no Ray."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cachetools import LRUCache
+
+from lookaway.engines import Capacity, Demand
+
+REPORT_SECONDS = 0.5
+MUCH_FULLER = 0.25
+"""A holder is passed over once its load exceeds the others' mean by this share of that mean, and
+this share of a pool."""
+_SMALLEST_PART = 256
+"""Counting each part as at least this many tokens bounds a report's size."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a replica tells the routers."""
+
+    capacity: Capacity
+    load: float
+    parts: bytes
+    """The digests of what it holds, joined. Every gateway gets them all, twice a second."""
+
+
+class RecentParts:
+    """A replica's guess at what its tree holds: the latest parts, up to the size of its pool."""
+
+    def __init__(self, kv_tokens: int):
+        self._parts: LRUCache[bytes, int] = LRUCache(kv_tokens, getsizeof=int)
+
+    def add(self, demand: Demand) -> None:
+        for digest, tokens in demand.parts.items():
+            self._parts[digest] = min(max(tokens, _SMALLEST_PART), int(self._parts.maxsize))
+
+    def joined(self) -> bytes:
+        return b"".join(self._parts)
+
+
+class Routing:
+    """Adds to the reports what this gateway has sent since, so that a burst is spread."""
+
+    def __init__(self) -> None:
+        self._sent: deque[tuple[float, str, float, bytes]] = deque()
+
+    def choose(self, demand: Demand, reports: Mapping[str, Report], now: float) -> str:
+        while self._sent and self._sent[0][0] < now - 3 * REPORT_SECONDS:
+            self._sent.popleft()
+        loads = {name: report.load for name, report in reports.items()}
+        unreported = dict.fromkeys(reports, b"")
+        for _, name, load, parts in self._sent:
+            if name in reports:
+                loads[name] += load
+                unreported[name] += parts
+        saved = {
+            name: sum(
+                tokens
+                for digest, tokens in demand.parts.items()
+                if tokens and (digest in report.parts or digest in unreported[name])
+            )
+            for name, report in reports.items()
+        }
+
+        total, others = sum(loads.values()), max(len(loads) - 1, 1)
+
+        def merit(name: str) -> tuple[int, float]:
+            bound = (total - loads[name]) / others * (1 + MUCH_FULLER) + MUCH_FULLER
+            return (saved[name] if loads[name] <= bound else 0), -loads[name]
+
+        chosen = max(reports, key=merit)
+        capacity = reports[chosen].capacity
+        added = max(
+            (demand.tokens - saved[chosen]) / capacity.kv_tokens, 1 / capacity.running_requests
+        )
+        self._sent.append((now, chosen, added, b"".join(demand.parts)))
+        return chosen
