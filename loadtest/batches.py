@@ -13,7 +13,8 @@ from typing import Any
 import httpx
 import uvloop
 
-from loadtest.gateway import body, photo, unique_url
+from loadtest.gateway import body
+from loadtest.pictures import photo, unique_url
 from loadtest.service import Running, chat_body, new_session, stream_times, whole_service
 from loadtest.workloads import CPU, draw_image, random_model
 

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 import uvloop
 
-from loadtest.pictures import photo as photo
-from loadtest.pictures import unique_url as unique_url
+from loadtest.pictures import photo, unique_url
 from loadtest.service import Running, chat_body, new_session, stream_times, whole_service
 from loadtest.workloads import CPU, random_model
 from lookaway.examples import draw_bar_chart

@@ -12,7 +12,9 @@ from typing import Any
 import aiohttp
 import psutil
 
-from lookaway.own_service import Address, own_service
+from loadtest.processes import address_of, engine_processes
+from lookaway.address import Address
+from lookaway.own_service import own_service
 from radix_ext.testing.parts import BYTE_VOCABULARY
 
 
@@ -32,14 +34,10 @@ def whole_service(model: Path | str, options: dict[str, Any], *flags: str) -> It
             f"--engine-options={json.dumps(options)}",
         ]
         with own_service([*own, *flags]) as gateway:
-            children = psutil.Process().children(recursive=True)
-            engine = next(child for child in children if "--model-path" in child.cmdline())
-            arguments = engine.cmdline()
-            port, key_file = (arguments[arguments.index(f) + 1] for f in ("--port", "--config"))
-            key = json.loads(Path(key_file).read_text())["api-key"]
+            engine = engine_processes(psutil.Process())[0]
             parent = engine.parent()
             assert parent
-            yield Running(gateway, Address(f"http://127.0.0.1:{port}", key), parent)
+            yield Running(gateway, address_of(engine), parent)
 
 
 def chat_body(image_url: str | None, tokens: int, direct: bool, **fields: Any) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from lookaway.models import Model
 from lookaway.replica import Replica, profile_options
 from tests.support.engine import Engine
 from tests.support.families import FAMILIES
-from tests.support.service import KEY, LIMITS, OTHER_KEY, Service
+from tests.support.service import KEYS, LIMITS, Service
 
 # The workers share the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -25,6 +25,8 @@ def pytest_collection_modifyitems(items):
 
     def group_name(item):
         setup = getattr(item, "callspec", None) and item.callspec.params.get("setup")
+        if item.path.parent.name == "cluster":
+            return item.path.stem
         return setup.name if setup else "service" * ("service" in item.fixturenames)
 
     items.sort(key=lambda item: (group_name(item), bool(item.get_closest_marker("last"))))
@@ -81,7 +83,7 @@ def engine(setup, running_engine):
 
 @pytest.fixture(scope="session")
 def running_service(checkpoint, tmp_path_factory):
-    env = {"LOOKAWAY_API_KEYS": f"{KEY}, {OTHER_KEY}", "LOOKAWAY_IMAGE_HOSTS": "localhost"}
+    env = KEYS | {"LOOKAWAY_IMAGE_HOSTS": "localhost"}
     service = Service(checkpoint("scripted"), tmp_path_factory.mktemp("service"), *LIMITS, env=env)
     yield service
     service.kill()

@@ -25,6 +25,9 @@ from tests.support.service import KEY, LOOKAWAY, Service, survivors, user, wait_
         (["--engine-options", "tp_size: 2"], {}, "engine_options"),
         (["--data-dir", "/dev/null/data"], {}, "choose another --data-dir"),
         (["--model", "no/such/model"], {}, "cannot get the model"),
+        (["--replicas", "3", "--max-replicas", "2"], {}, "give at least 3"),
+        (["--tensor-parallel", "2", "--gpus-per-replica", "1"], {}, "below --tensor-parallel"),
+        (["--replicas", "2", "--port", "TAKEN"], {}, "choose another --port"),
         (["--port", "TAKEN"], {}, "choose another --port"),
     ],
 )

@@ -1,6 +1,5 @@
 """Runs `lookaway serve` as a user does, and calls it with the stock client."""
 
-import json
 import os
 import re
 import subprocess
@@ -14,10 +13,12 @@ import openai
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from loadtest.processes import address_of, engine_processes
 from lookaway.images import to_data_url
 
 LOOKAWAY = Path(sys.executable).with_name("lookaway")
 KEY, OTHER_KEY = "key-of-the-first-tenant", "key-of-the-second-tenant"
+KEYS = {"LOOKAWAY_API_KEYS": f"{KEY}, {OTHER_KEY}"}
 LIMITS = (
     *("--max-body-mib", "8", "--max-images", "4", "--max-tokens", "600", "--max-requests", "12"),
     *("--lease-seconds", "2", "--batch-concurrency", "6"),
@@ -50,22 +51,13 @@ def survivors(processes):
     return [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
 
 
-class Service:
-    def __init__(self, model, folder, *flags, env=None):
-        self.model, self.data_dir, self._log = model, folder / "data", folder / "service.log"
-        self._command = [LOOKAWAY, "serve", "--model", model, "--data-dir", self.data_dir, *flags]
-        self._env = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "LOOKAWAY_PORT": "0", **(env or {})}
-        self.start()
+class Client:
+    """Calls a service at `url`, whose engines are among the descendants of `process`."""
 
-    def start(self):
-        with self._log.open("wb") as log:
-            self.process = psutil.Popen(
-                self._command, env=self._env, stdout=log, stderr=subprocess.STDOUT
-            )
-        self._wait_alive(lambda: "Model:" in self.output())
-        self.url, self.page_url = self._address("API"), self._address("Page")
+    def __init__(self, url, process):
+        self.url, self.process = url, process
         headers = {"Authorization": f"Bearer {KEY}"}
-        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        self.http = httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False)
         self.client = self.client_with(KEY)
 
     def client_with(self, key):
@@ -93,14 +85,10 @@ class Service:
 
         return wait_for(batch, 120)
 
-    def output(self):
-        return self._log.read_text()
-
     def is_ready(self):
-        return self.http.get("/ready").is_success
-
-    def wait_until_ready(self):
-        self._wait_alive(self.is_ready)
+        with suppress(httpx.TransportError):
+            return self.http.get("/ready").is_success
+        return False
 
     def samples(self):
         families = text_string_to_metric_families(self.http.get("/metrics").text)
@@ -121,26 +109,53 @@ class Service:
 
         wait_for(idle, 15)
 
-    def child(self, word):
-        """The child, at any depth, whose command line has this word."""
+    def children(self, word):
+        """The children, at any depth, whose command lines have this word."""
+        found = []
         for process in self.process.children(recursive=True):
             with suppress(psutil.Error):
-                if word in " ".join(process.cmdline()):
-                    return process
-        return None
+                found += [process] * (word in " ".join(process.cmdline()))
+        return found
 
-    def replica(self):
-        """A client with the replica's own key, which only the owner of its files can read."""
-        arguments = self.child("--model-path").cmdline()
-        port, key_file = (arguments[arguments.index(flag) + 1] for flag in ("--port", "--config"))
-        key = json.loads(Path(key_file).read_text())["api-key"]
-        headers = {"Authorization": f"Bearer {key}"}
-        return httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False)
+    def child(self, word):
+        return next(iter(self.children(word)), None)
+
+    def engines(self):
+        """The process of each `sglang serve`, from which its workers are forked."""
+        return engine_processes(self.process)
+
+    def replica(self, engine=None):
+        address = address_of(engine or self.engines()[0])
+        return httpx.Client(base_url=address.url, headers=address.headers, trust_env=False)
 
     def slow_down(self, seconds_a_step):
-        with self.replica() as replica:
-            body = {"forward_sleep_time": seconds_a_step}
-            replica.post("/slow_down", json=body, timeout=30).raise_for_status()
+        for engine in self.engines():
+            with self.replica(engine) as replica:
+                body = {"forward_sleep_time": seconds_a_step}
+                replica.post("/slow_down", json=body, timeout=30).raise_for_status()
+
+
+class Service(Client):
+    def __init__(self, model, folder, *flags, env=None):
+        self.model, self.data_dir, self._log = model, folder / "data", folder / "service.log"
+        self._command = [LOOKAWAY, "serve", "--model", model, "--data-dir", self.data_dir, *flags]
+        self._env = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "LOOKAWAY_PORT": "0", **(env or {})}
+        self.start()
+
+    def start(self):
+        with self._log.open("wb") as log:
+            self.process = psutil.Popen(
+                self._command, env=self._env, stdout=log, stderr=subprocess.STDOUT
+            )
+        self._wait_alive(lambda: "Model:" in self.output())
+        super().__init__(self._address("API"), self.process)
+        self.page_url = self._address("Page")
+
+    def output(self):
+        return self._log.read_text()
+
+    def wait_until_ready(self):
+        self._wait_alive(lambda: "Ready." in self.output() and self.is_ready())
 
     def kill(self):
         if self.process.poll() is None:
