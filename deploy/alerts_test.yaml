@@ -204,28 +204,24 @@ tests:
     interval: 1m
     input_series:
       - *scraped
-      - series: lookaway_time_to_first_token_seconds_bucket{namespace="bad", job="lookaway", le="10.0"}
+      - series: lookaway_time_to_first_token_seconds_bucket{namespace="bad", job="lookaway", lane="chat", le="10.0"}
         values: 0+85x15
-      - series: lookaway_time_to_first_token_seconds_bucket{namespace="bad", job="lookaway", le="25.0"}
+      - series: lookaway_time_to_first_token_seconds_bucket{namespace="bad", job="lookaway", lane="chat", le="25.0"}
         values: 0+100x15
-      - series: lookaway_time_to_first_token_seconds_bucket{namespace="bad", job="lookaway", le="+Inf"}
+      - series: lookaway_time_to_first_token_seconds_bucket{namespace="bad", job="lookaway", lane="chat", le="+Inf"}
         values: 0+100x15
-      - series: lookaway_batch_running_items{namespace="bad", job="lookaway"}
-        values: 0x15
-      - series: lookaway_time_to_first_token_seconds_bucket{namespace="few", job="lookaway", le="10.0"}
+      - series: lookaway_time_to_first_token_seconds_bucket{namespace="few", job="lookaway", lane="chat", le="10.0"}
         values: 0+95x15
-      - series: lookaway_time_to_first_token_seconds_bucket{namespace="few", job="lookaway", le="25.0"}
+      - series: lookaway_time_to_first_token_seconds_bucket{namespace="few", job="lookaway", lane="chat", le="25.0"}
         values: 0+100x15
-      - series: lookaway_time_to_first_token_seconds_bucket{namespace="few", job="lookaway", le="+Inf"}
+      - series: lookaway_time_to_first_token_seconds_bucket{namespace="few", job="lookaway", lane="chat", le="+Inf"}
         values: 0+100x15
-      - series: lookaway_time_to_first_token_seconds_bucket{namespace="batch", job="lookaway", le="10.0"}
+      - series: lookaway_time_to_first_token_seconds_bucket{namespace="batch", job="lookaway", lane="batch", le="10.0"}
         values: 0+85x15
-      - series: lookaway_time_to_first_token_seconds_bucket{namespace="batch", job="lookaway", le="25.0"}
+      - series: lookaway_time_to_first_token_seconds_bucket{namespace="batch", job="lookaway", lane="batch", le="25.0"}
         values: 0+100x15
-      - series: lookaway_time_to_first_token_seconds_bucket{namespace="batch", job="lookaway", le="+Inf"}
+      - series: lookaway_time_to_first_token_seconds_bucket{namespace="batch", job="lookaway", lane="batch", le="+Inf"}
         values: 0+100x15
-      - series: lookaway_batch_running_items{namespace="batch", job="lookaway"}
-        values: 8x15
     promql_expr_test:
       - expr: *firing
         eval_time: 9m

@@ -85,9 +85,11 @@ groups:
       - alert: LookawaySlowFirstToken
         expr: |
           histogram_quantile(
-            0.9, sum by (namespace, job, le) (rate(lookaway_time_to_first_token_seconds_bucket[5m]))
+            0.9,
+            sum by (namespace, job, le) (
+              rate(lookaway_time_to_first_token_seconds_bucket{lane="chat"}[5m])
+            )
           ) > 10
-          unless sum by (namespace, job) (lookaway_batch_running_items) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
