@@ -26,6 +26,8 @@ _RUNTIME = {
     }
 }
 _LOAD_WINDOW_SECONDS = 12
+_LONGEST_ANSWER_SECONDS = 1800
+"""How long a replica that is scaled down may drain. Nobody is waiting for it to go."""
 _SECRETS = {"api_keys", "redis_url"}
 
 
@@ -64,7 +66,6 @@ def bind(values: dict[str, Any], from_command: bool = False) -> serve.Applicatio
         "max_ongoing_requests": 1_000_000,
         "health_check_period_s": 2,
         "graceful_shutdown_wait_loop_s": 0.2,
-        "graceful_shutdown_timeout_s": settings.drain_seconds + 5,
         "logging_config": {"log_level": "WARNING", "enable_access_log": False},
         **({"max_constructor_retry_count": 1} if from_command else {}),
     }
@@ -79,6 +80,7 @@ def bind(values: dict[str, Any], from_command: bool = False) -> serve.Applicatio
             "runtime_env": _RUNTIME,
         },
         request_router_config=RequestRouterConfig(**router),
+        graceful_shutdown_timeout_s=max(settings.drain_seconds, _LONGEST_ANSWER_SECONDS),
         **_scaling(settings),
         **shared,
     )(ReplicaDeployment)
@@ -86,6 +88,7 @@ def bind(values: dict[str, Any], from_command: bool = False) -> serve.Applicatio
     gateways = serve.deployment(
         name="Gateway",
         num_replicas=settings.gateways,
+        graceful_shutdown_timeout_s=settings.drain_seconds + 5,
         ray_actor_options=(beside_command if from_command else {}) | {"runtime_env": _RUNTIME},
         **shared,
     )(serve.ingress()(GatewayDeployment))

@@ -19,13 +19,8 @@ def serve(settings: Settings) -> None:
     settings = settings.model_copy(deep=True)
     settings.replicas, most = settings.replica_range
     settings.port, settings.page_port = listeners.port, listeners.page_port
-    # Ray's workers have another working directory.
-    settings.data_dir = settings.data_dir.absolute()
-    settings.profile = settings.profile and settings.profile.absolute()
-    if settings.model and Path(settings.model).is_dir():
-        settings.model = str(Path(settings.model).absolute())
-
     if settings.ray_address:
+        _make_paths_absolute(settings)
         connection = _cluster(settings.ray_address)
     else:
         cores = len(os.sched_getaffinity(0))
@@ -36,6 +31,14 @@ def serve(settings: Settings) -> None:
         from lookaway.cluster.driver import deploy  # Imports Ray, which `local_ray` must do first.
 
         deploy(settings, listeners)
+
+
+def _make_paths_absolute(settings: Settings) -> None:
+    """A cluster's workers have another working directory."""
+    settings.data_dir = settings.data_dir.absolute()
+    settings.profile = settings.profile and settings.profile.absolute()
+    if settings.model and Path(settings.model).is_dir():
+        settings.model = str(Path(settings.model).absolute())
 
 
 @contextmanager

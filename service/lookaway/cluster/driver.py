@@ -1,6 +1,7 @@
 """Deploys the application for `lookaway serve`, tells of its start, and takes it down."""
 
 import asyncio
+import contextlib
 import logging
 import re
 import secrets
@@ -32,17 +33,15 @@ def deploy(settings: Settings, listeners: Listeners) -> None:
         _require_gpus(settings)
         model.fetch(settings.trust_remote_code)  # Once, and with a progress bar.
     name = f"lookaway-{secrets.token_hex(4)}"
-    serve.start(proxy_location="Disabled", logging_config={"log_level": "ERROR"})
+    serve.start(proxy_location="Disabled")  # The gateway listens itself, which spares a hop.
     target = serve.RunTarget(bind(settings.model_dump(), from_command=True), name, None)
     try:
         [gateway] = serve.run_many([target], wait_for_applications_running=False)
         listeners.announce(model.name, "GPU" if settings.gpus_per_replica else "CPU")
         asyncio.run(_until_stopped(name, gateway, settings))
     finally:
-        if settings.ray_address:
+        with contextlib.suppress(TimeoutError):  # Serve goes on deleting it without us.
             serve.delete(name)
-        else:
-            serve.shutdown()
 
 
 def _require_gpus(settings: Settings) -> None:

@@ -26,8 +26,8 @@ _QUIET = {
 def local_ray(cpus: int, **options: Any) -> Iterator[str]:
     """Yields its address. Ray must not have been imported: it reads these variables then."""
     os.environ.pop("RAY_AUTH_TOKEN_PATH", None)
-    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     os.environ |= {
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
         "RAY_AUTH_MODE": "token",
         # Despite its name, this keeps a node on loopback on any system.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",

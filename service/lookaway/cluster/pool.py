@@ -39,7 +39,7 @@ class Pool(Engines):
             while True:
                 with contextlib.suppress(TimeoutError):
                     self._take_stock(await ask_all(self._handle, "describe"))
-                await asyncio.sleep(_POLL_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS if self.replicas else 0.1)
         finally:
             self.replicas = 0
             for call in self._calls:

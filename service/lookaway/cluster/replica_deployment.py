@@ -40,8 +40,9 @@ class ReplicaDeployment:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         self._name = serve.get_replica_context().replica_id.unique_id
         self._callers = Callers()
-        model = Model.find(str(settings.model))
-        self._supervisor = Supervisor(model, settings, ray.util.get_node_ip_address())
+        model, host = Model.find(str(settings.model)), ray.util.get_node_ip_address()
+        # In a thread, so that Serve can stop a replica while it downloads.
+        self._supervisor = await asyncio.to_thread(Supervisor, model, settings, host)
         self._engine = asyncio.create_task(self._supervisor.run_one_replica())
         ready = asyncio.create_task(self._supervisor.until_ready())
         await asyncio.wait([self._engine, ready], return_when=asyncio.FIRST_COMPLETED)

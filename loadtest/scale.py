@@ -1,0 +1,108 @@
+"""What grows with a cluster, timed alone: routing, reports, photos and Redis."""
+
+import asyncio
+import json
+import os
+import pickle
+import tempfile
+import time
+import timeit
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from pathlib import Path
+
+import pybase64
+
+from loadtest.pictures import photo, unique_url
+from lookaway.batches.items import TUTOR, success
+from lookaway.batches.private_redis import PrivateRedis
+from lookaway.batches.queue import BatchQueue
+from lookaway.batches.records import Order, Records
+from lookaway.batches.store import Store
+from lookaway.cluster.routing import RecentParts, Report, Routing
+from lookaway.data_dir import claim_data_dir
+from lookaway.engines import Capacity, Demand
+from lookaway.errors import StoreError
+from lookaway.images import Picture
+from lookaway.settings import Settings
+
+# About Qwen3-VL-8B on an 80 GB card.
+CAPACITY = Capacity(262_144, kv_tokens=380_000, kv_token_bytes=147_456, running_requests=256)
+REQUESTS_A_SECOND_A_REPLICA = 1
+ITEMS, WORKERS = 4000, 16
+USAGE = {"prompt_tokens": 1, "completion_tokens": 1, "prompt_tokens_details": {"cached_tokens": 0}}
+REPLY = {"reasoning": "So. " * 3000, "usage": USAGE, "samples": []}
+
+
+def milliseconds(work: Callable[[], object], number: int) -> float:
+    return 1000 * min(timeit.repeat(work, number=number, repeat=3)) / number
+
+
+def new_demand() -> Demand:
+    return Demand(tokens=1100, parts={os.urandom(8): 1024, os.urandom(8): 0})
+
+
+def routing(replicas: int) -> None:
+    reports = {}
+    for name in map(str, range(replicas)):
+        recent = RecentParts(CAPACITY.kv_tokens)
+        for _ in range(1000):
+            recent.add(new_demand())
+        reports[name] = Report(CAPACITY, 0.8, recent.joined())
+    router, steps = Routing(), iter(range(10**9))
+    rate = replicas * REQUESTS_A_SECOND_A_REPLICA
+    choice = milliseconds(lambda: router.choose(new_demand(), reports, next(steps) / rate), 2000)
+    sent = pickle.dumps(reports)
+    print(
+        f"{replicas} replicas: {choice:.3f} ms a choice; all reports are "
+        f"{len(sent) >> 10} KiB and take {milliseconds(lambda: pickle.loads(sent), 20):.2f} ms"
+    )
+
+
+def photos() -> None:
+    content = pybase64.b64decode(unique_url(photo(4032, 3024), "JPEG").partition(",")[2])
+    took = milliseconds(lambda: Picture(content, "").for_model(4 << 20), 3)
+    print(f"a 12 MP photo of {len(content) >> 10} KiB: {took:.0f} ms to shrink to 4,096 tokens")
+
+
+async def redis(folder: Path) -> None:
+    """Claims each item, reads it and stores its result, with every write synced."""
+    private = PrivateRedis(claim_data_dir(folder))
+    store = Store(private.url)
+    queue, server = BatchQueue(store), asyncio.create_task(private.run(store.redis))
+    await asyncio.sleep(1)
+    image = photo(256, 192)
+
+    async def lines() -> AsyncIterator[list[bytes]]:
+        for _ in range(ITEMS // 100):
+            items = ({"question": "Why?", "image": unique_url(image, "JPEG")} for _ in range(100))
+            yield [json.dumps(item).encode() for item in items]
+
+    async def work(name: str) -> None:
+        while lease := await queue.claim(name, 30):
+            assert await queue.body_of(lease)
+            result = success(lease.item, REPLY)
+            assert await queue.finish(lease.batch_key, [(lease.entry, result)])
+
+    async def cpu_seconds() -> float:
+        used = await store.redis.info("cpu")
+        return used["used_cpu_sys"] + used["used_cpu_user"]
+
+    await Records(queue, Settings(), "model").create(
+        "", Order(TUTOR, None, None, None, None, ""), lines()
+    )
+    started, cpu = time.perf_counter(), await cpu_seconds()
+    await asyncio.gather(*(work(str(number)) for number in range(WORKERS)))
+    rate, cpu = ITEMS / (time.perf_counter() - started), await cpu_seconds() - cpu
+    print(f"Redis: {rate:.0f} items a second; {1000 * cpu / ITEMS:.2f} ms of its CPU for each")
+    server.cancel()
+    with suppress(asyncio.CancelledError, StoreError):
+        await server
+
+
+if __name__ == "__main__":
+    for count in (10, 100, 1000):
+        routing(count)
+    photos()
+    with tempfile.TemporaryDirectory() as temporary:
+        asyncio.run(redis(Path(temporary)))
