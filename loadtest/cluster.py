@@ -149,7 +149,7 @@ async def first_token(found: dict[str, Contender]) -> None:
 
 
 async def throughput(found: dict[str, Contender], shared: bool, clients: int, tokens: int) -> None:
-    image, rounds = photo(256, 192), 8
+    image, rounds = photo(256, 192), 6
     url = unique_url(image, "PNG")
     seconds: dict[str, list[float]] = defaultdict(list)
     before: dict[str, dict[str, float]] = {}

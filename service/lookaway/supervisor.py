@@ -23,6 +23,7 @@ from lookaway.engines import (
 )
 from lookaway.errors import EngineError
 from lookaway.exposition import Exposition, expose
+from lookaway.load import kv_load
 from lookaway.memory import queue_memory, require_memory
 from lookaway.models import Model, has_gpu
 from lookaway.replica import WITHOUT_PLUGIN, Replica, profile_options
@@ -48,7 +49,8 @@ class Supervisor(Engines):
         if not has_gpu():
             require_memory(self._folder)
         self._seat: Seat | None = None
-        self._seated = 0
+        self._seated: dict[object, Demand] = {}
+        """In the order of their arrival."""
         self._load = 0.0
         # Apart, so that chat never waits behind a batch.
         self._turns = {
@@ -126,30 +128,23 @@ class Supervisor(Engines):
 
     @contextlib.asynccontextmanager
     async def seat(self, demand: Demand) -> AsyncIterator[Seat]:
-        self._seated += 1
+        self._seated[key := object()] = demand
         try:
             async with self._turns[demand.priority].turn(demand):
                 self.require_ready()
                 assert self._seat
                 yield self._seat
         finally:
-            self._seated -= 1
+            del self._seated[key]
 
     async def load(self) -> float:
-        """KV held and queued as a share of the pool, or requests as one of the places if more.
-
-        A withdrawn image is not held. While the engine does not answer, the last value stands.
-        """
+        """While the engine does not answer, the last value stands."""
         with contextlib.suppress(EngineError), engine_faults():
             self.require_ready()
             assert self.capacity
             async with self._call("GET", "/v1/loads?include=core", **_READING) as reply:
                 ranks = (await reply.json())["loads"]
-            tokens = sum(r["num_used_tokens"] + r["num_waiting_uncached_tokens"] for r in ranks)
-            tokens += sum(demand.tokens for demand in self._waiting())
-            self._load = max(
-                tokens / self.capacity.kv_tokens, self._seated / self.capacity.running_requests
-            )
+            self._load = kv_load(ranks, list(self._seated.values()), self._waiting(), self.capacity)
         return self._load
 
     async def metrics(self, **labels: str) -> Exposition:

@@ -11,10 +11,17 @@ from typing import Any
 _OBJECT_STORE_BYTES = 100 << 20
 # Ray's housekeeping shares the cores with the engines, and its chatter the terminal with our log.
 _QUIET = {
-    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.25",
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
     "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "60000",
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
+    "RAY_raylet_report_resources_period_milliseconds": "1000",
+    "RAY_raylet_check_gc_period_milliseconds": "1000",
+    "RAY_memory_monitor_refresh_ms": "0",
+    "RAY_local_fs_monitor_interval_ms": "10000",
+    "RAY_num_workers_soft_limit": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_event_stats": "0",
     "RAY_SERVE_LOG_TO_STDERR": "0",
     "RAY_COLOR_PREFIX": "0",
     "GRPC_VERBOSITY": "ERROR",

@@ -11,6 +11,7 @@ from lookaway.engines import CHAT_PRIORITY, Capacity
 from lookaway.gateway.demand import estimate_demand
 from lookaway.gateway.schema import ChatRequest
 from lookaway.images import ModelImage
+from lookaway.load import kv_load
 from tests.support.service import user
 
 CAPACITY = Capacity(context_tokens=8192, kv_tokens=100_000, kv_token_bytes=1, running_requests=500)
@@ -88,3 +89,12 @@ def test_a_replica_claims_no_more_than_its_pool_can_hold():
     held = [n for n, each in enumerate(seen) if next(iter(each.parts)) in parts]
     assert held == list(range(1000 - len(held), 1000))
     assert 70 <= len(held) <= CAPACITY.kv_tokens // 1024
+
+
+@pytest.mark.parametrize(
+    ("queued_sheets", "tokens"), [([1, 2, 3], 4000), ([1, 1, 1], 2000), ([0, 0, 0], 1000)]
+)
+def test_a_queued_image_counts_once_in_the_load(queued_sheets, tokens):
+    rank = {"num_used_tokens": 1000, "num_waiting_uncached_tokens": 3000, "num_running_reqs": 1}
+    seated = [demand(user(sheet(number))) for number in (0, *queued_sheets)]
+    assert kv_load([rank], seated, [], CAPACITY) == pytest.approx(tokens / CAPACITY.kv_tokens)
