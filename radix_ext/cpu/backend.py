@@ -9,6 +9,7 @@ from sglang.srt.model_executor.model_runner import ModelRunner
 
 from radix_ext.cpu.dense import attend
 from radix_ext.cpu.kernel import DecodeAttention, supports
+from radix_ext.cross_attention import mask_tokens_without_image
 from radix_ext.pools import attention_pool
 
 
@@ -65,7 +66,12 @@ class PagedCpuBackend(TorchNativeAttnBackend):
     ) -> torch.Tensor:
         """Attend for the new tokens only; `torch_native` does so for the cached prefix too."""
         if not (save_kv_cache and self._is_plain(layer)):
-            return super().forward_extend(q, k, v, layer, forward_batch, save_kv_cache)
+            output = super().forward_extend(q, k, v, layer, forward_batch, save_kv_cache)
+            if not layer.is_cross_attention:
+                return output
+            # With no keys, torch multiplies the queries' sum by zero, and `torch_native` leaves
+            # those of a cached prefix uninitialised. The model's own mask would keep the NaN.
+            return torch.where(mask_tokens_without_image(None, forward_batch), output.flatten(1), 0)
         keys, values = self._store(k, v, layer, forward_batch)
         queries = torch.split(
             q.reshape(len(q), -1, layer.qk_head_dim), forward_batch.extend_seq_lens_cpu

@@ -13,6 +13,8 @@ _RETRACT = {"SGLANG_TEST_RETRACT": "1", "SGLANG_TEST_RETRACT_INTERVAL": "5"}
 _NO_HOST = {HOST_VARIABLE: "0"}
 _SMALL_HOST = {HOST_VARIABLE: "1"}
 _NO_EMBEDDING_CACHE = {"SGLANG_VLM_CACHE_SIZE_MB": "0"}
+_POISON = {"MALLOC_PERTURB_": "128"}
+"""glibc fills new memory with bytes that are huge as floats, so that reading it shows."""
 _VIDEO = {"SGLANG_EXTERNAL_MM_PROCESSOR_PACKAGE": "tests.support.decord_video"}
 
 
@@ -117,10 +119,13 @@ _OTHER_FAMILIES = {
     "kimi": {"trust_remote_code": True, "page_size": 16},
     "mllama": {"page_size": 16, "mm_attention_backend": "sdpa"},
 }
+_ENV = {"mllama": _POISON}
 FAMILY_SETUPS = [
     *(setup for setup in RANDOM_SETUPS if setup.name.endswith(("plain", "page64"))),
     *(
-        Setup(f"{'gpu' if gpu else 'cpu'}-{family}-family", family, options, gpu=gpu)
+        Setup(
+            f"{'gpu' if gpu else 'cpu'}-{family}-family", family, options, _ENV.get(family, {}), gpu
+        )
         for gpu in (False, True)
         for family, options in _OTHER_FAMILIES.items()
     ),
