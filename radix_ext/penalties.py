@@ -37,8 +37,9 @@ def recall_outputs(_: None, batch: ScheduleBatch) -> None:
 
 
 def _history(req: Req, batch: ScheduleBatch) -> list[int]:
-    view = view_of(req)
-    if not (view and view.schedule):
+    if not (view_of(req) and req.output_ids):
         return []
-    # Under overlap scheduling, the next step adds the last token.
-    return list(req.output_ids[:-1] if batch.enable_overlap else req.output_ids)
+    if not batch.enable_overlap:
+        return list(req.output_ids)
+    # SGLang's count is then one token behind, and so begins with the prompt's last.
+    return [req.origin_input_ids[-1], *req.output_ids[:-1]]

@@ -22,7 +22,7 @@ def test_retraction_before_and_after_withdrawal(engine, evict):
 
 @on(where=lambda setup: setup.forces_retraction)
 def test_retraction_at_every_distance_from_the_withdrawal(engine):
-    cases = [Case([noise(after % 3)], mvw(after), tokens=30) for after in range(12)]
+    cases = [Case([noise(after % 3)], mvw(after), tokens=36) for after in range(12)]
     replies = engine.assert_all_exact(cases)
     assert sum(reply["meta_info"]["num_retractions"] for reply in replies) >= 6
 
@@ -76,3 +76,13 @@ def test_requests_that_make_way_for_an_urgent_one(engine):
     for case, reply in zip(cases, replies, strict=True):
         engine.assert_exact(case, reply.result())
     assert sum(reply.result()["meta_info"]["num_retractions"] for reply in replies) >= 1
+
+
+@on(where=lambda setup: setup.name.endswith(("plain", "no-overlap-retracting")))
+@pytest.mark.parametrize("vision", ["off", mvw(5)])
+def test_a_retraction_does_not_move_the_least_length(engine, vision):
+    sampling = {"ignore_eos": False, "min_new_tokens": 59}
+    case = Case([noise(0)], vision, tokens=200, sampling=sampling, bias={"<|im_end|>": 50.0})
+    reply = engine.generate_with_retractions(case, [10])
+    assert reply["meta_info"]["num_retractions"] == 1
+    assert len(reply["output_ids"]) == 60
