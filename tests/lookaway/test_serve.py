@@ -27,6 +27,7 @@ from tests.support.service import KEY, LOOKAWAY, Service, survivors, user, wait_
         (["--model", "no/such/model"], {}, "cannot get the model"),
         (["--replicas", "3", "--max-replicas", "2"], {}, "give at least 3"),
         (["--tensor-parallel", "2", "--gpus-per-replica", "1"], {}, "below --tensor-parallel"),
+        (["--ray-address", "ray://localhost:10001"], {}, "give the head's HOST:PORT"),
         (["--replicas", "2", "--port", "TAKEN"], {}, "choose another --port"),
         (["--port", "TAKEN"], {}, "choose another --port"),
     ],
@@ -171,6 +172,7 @@ def test_no_child_outlives_sigkill_and_a_batch_does(service):
     service.kill()
     assert survivors(family) == []
     service.start()
+    wait_for(lambda: service.metric("store_up"))
     assert_one_result_each(service, batch)
 
 

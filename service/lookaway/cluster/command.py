@@ -15,6 +15,8 @@ from lookaway.settings import Settings
 def serve(settings: Settings) -> None:
     if settings.gateways > 1:
         raise LookawayError("--gateways: this command runs one; for more, use a Serve config")
+    if "://" in (settings.ray_address or ""):
+        raise LookawayError("--ray-address: give the head's HOST:PORT, from a node of the cluster")
     listeners = Listeners(settings)
     settings = settings.model_copy(deep=True)
     settings.replicas, most = settings.replica_range

@@ -3,9 +3,9 @@
 import logging
 import os
 import secrets
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 from typing import Any
 
 _OBJECT_STORE_BYTES = 100 << 20
@@ -47,7 +47,8 @@ def local_ray(cpus: int, **options: Any) -> Iterator[str]:
     # Even with the dashboard and usage statistics off, that process asks the clouds' metadata
     # addresses where it is. The monitor adds machines.
     Node.start_api_server = Node.start_monitor = _start_nothing  # type: ignore[method-assign]
-    with tempfile.TemporaryDirectory(prefix="lookaway-ray-", ignore_cleanup_errors=True) as folder:
+    # Not under TMPDIR: Ray's socket paths leave room for only a short name.
+    with TemporaryDirectory("", "lookaway-ray-", "/tmp", ignore_cleanup_errors=True) as folder:
         try:
             ray.init(
                 "local",
