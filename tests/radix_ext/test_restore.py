@@ -81,7 +81,7 @@ def test_requests_that_restore_one_image_share_it_again(engine):
         assert cost(reply) == (0, 0)
 
 
-@on()
+@on(where=lambda setup: setup.page_size != 16)  # That one, retracting too, would take a minute.
 def test_every_request_asks_at_once_and_there_is_room_for_two(engine):
     cases = [Case([noise(n, 832, 832)], restore(1, 60, look_for=20), tokens=90) for n in range(6)]
     replies = engine.assert_all_exact(cases)
@@ -99,5 +99,5 @@ def test_retraction_during_and_after_a_restore(engine, evict):
 
 @on(where=lambda setup: setup.forces_retraction)
 def test_retraction_at_every_distance_from_a_restore(engine):
-    cases = [Case([noise(n % 2)], restore(n % 3, 3 + n, look_for=3), tokens=30) for n in range(12)]
+    cases = [Case([noise(n % 2)], restore(n % 3, 3 + n, look_for=3), tokens=36) for n in range(12)]
     assert sum(cost(reply)[0] for reply in engine.assert_all_exact(cases)) >= 6

@@ -182,7 +182,6 @@ def test_memory_levels_off_over_thousands_of_images(engine):
                     engine.post("/abort_request", {"rid": rid})
         return sum(process.memory_full_info().pss for process in (server, *server.children()))
 
-    # By then SGLang's embedding cache, of 100 MiB, is full.
-    warm = serve(0, 1500)
+    warm = serve(0, 1000)
     # An image's patches take 0.8 MiB, so keeping a tenth of these would add 80 MiB.
-    assert serve(1500, 2500) - warm < 50 << 20
+    assert serve(1000, 2000) - warm < 50 << 20

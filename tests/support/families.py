@@ -16,6 +16,20 @@ def load(folder):
     return AutoProcessor.from_pretrained(folder), model
 
 
+def load_and_remember_images(folder):
+    """A real vision tower takes seconds a tile, and a test has the reference read it often."""
+    processor, model = load(folder)
+    encode, seen = model.model.get_image_features, {}
+
+    def remembered(pixel_values, *args, **kwargs):
+        if (key := pixel_values.numpy().tobytes()) not in seen:
+            seen[key] = encode(pixel_values, *args, **kwargs)
+        return seen[key]
+
+    model.model.get_image_features = remembered
+    return processor, model
+
+
 @dataclass(frozen=True)
 class Family:
     save: Callable
@@ -28,7 +42,9 @@ class Family:
 
 
 FAMILIES = {
-    "smolvlm": Family(lambda folder: Model.find(CPU_MODEL).fetch(), "<image>"),
+    "smolvlm": Family(
+        lambda folder: Model.find(CPU_MODEL).fetch(), "<image>", load_and_remember_images
+    ),
     "qwen2": Family(qwen.save_qwen2_vl),
     "qwen2.5": Family(qwen.save_qwen2_5_vl),
     "qwen3": Family(qwen.save_qwen3_vl),

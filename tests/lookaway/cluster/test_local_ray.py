@@ -170,6 +170,7 @@ def test_a_gateway_killed_mid_item_is_replaced_and_leaves_no_seat_taken(service)
     wait_for(lambda: not service.is_ready())
     service.wait_until_ready()
     service.slow_down(None)
+    wait_for(lambda: service.metric("store_up"))
     assert_one_result_each(service, batch)
     wait_for(lambda: not service.metric("kv_load"))
     assert service.engines() == engines
