@@ -58,6 +58,8 @@ class Settings(BaseSettings):
     """By default an equal share of this machine's cores, or 4 on a cluster."""
     gateways: PositiveInt = 1
     """How many gateways share the replicas, and so their batch work."""
+    gateway_resource: str | None = None
+    """In a Serve config: a custom resource, of which each gateway takes one in place of a CPU."""
     routing: Literal["image", "ray"] = "image"
     """`ray` is Serve's own router, which counts requests and knows no images."""
     target_load: float = Field(default=0.8, gt=0)

@@ -11,6 +11,7 @@ from ray.autoscaler._private.kuberay.autoscaling_config import (
 )
 from ray.serve.schema import ServeDeploySchema
 
+from lookaway.cluster.app import gateway_needs
 from lookaway.models import CPU_MODEL, GPU_MODEL
 from lookaway.settings import Settings
 from tests.support.chart import CHART, ChartError, helm, only, render, serve_config
@@ -194,7 +195,8 @@ def test_rays_autoscaler_finds_one_kind_of_pod_for_each_actor():
     cluster = {"metadata": {"name": "a", "namespace": "b"}, "spec": ray_cluster(manifests)}
     groups = _derive_autoscaling_config_from_ray_cr(cluster)["available_node_types"]
     (application,) = serve_config(manifests)["applications"]
-    args, gateway = application["args"], application["deployments"][0]["ray_actor_options"]
+    args = application["args"]
+    gateway = gateway_needs(Settings(**args))
 
     def hosts(needs):
         return [

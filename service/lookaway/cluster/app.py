@@ -84,12 +84,11 @@ def bind(values: dict[str, Any], from_command: bool = False) -> serve.Applicatio
         **_scaling(settings),
         **shared,
     )(ReplicaDeployment)
-    beside_command = {"num_cpus": 0, "resources": {f"node:{ray.util.get_node_ip_address()}": 0.001}}
     gateways = serve.deployment(
         name="Gateway",
         num_replicas=settings.gateways,
         graceful_shutdown_timeout_s=settings.drain_seconds + 5,
-        ray_actor_options=(beside_command if from_command else {}) | {"runtime_env": _RUNTIME},
+        ray_actor_options=gateway_needs(settings, from_command) | {"runtime_env": _RUNTIME},
         **shared,
     )(serve.ingress()(GatewayDeployment))
     without_secrets = {name: value for name, value in values.items() if name not in _SECRETS}
@@ -98,6 +97,14 @@ def bind(values: dict[str, Any], from_command: bool = False) -> serve.Applicatio
         replicas.bind(without_secrets | {"host": "127.0.0.1"}),
         os.getpid() if from_command else None,
     )
+
+
+def gateway_needs(settings: Settings, from_command: bool = False) -> dict[str, Any]:
+    if from_command:  # It listens on the command's machine.
+        return {"num_cpus": 0, "resources": {f"node:{ray.util.get_node_ip_address()}": 0.001}}
+    if settings.gateway_resource:
+        return {"num_cpus": 0, "resources": {settings.gateway_resource: 1}}
+    return {"num_cpus": 1}
 
 
 def _scaling(settings: Settings) -> dict[str, Any]:

@@ -1,15 +1,15 @@
 """What /metrics says, against what the replies say."""
 
-import shutil
 import subprocess
 from collections import Counter
 from contextlib import ExitStack
 
 import pytest
 
+from tests.support.chart import program
 from tests.support.engine import mvw, restore, tvc
 from tests.support.pictures import noise
-from tests.support.service import LOOKAWAY, user, wait_for
+from tests.support.service import user, wait_for
 
 # Two layers, a key and a value of 128 floats.
 IMAGE_BYTES = 48 * 2 * 2 * 128 * 4
@@ -94,12 +94,9 @@ def test_sglangs_own_come_through(service):
 
 
 def test_promtool_finds_nothing_wrong(service):
-    promtool = shutil.which("promtool", path=LOOKAWAY.parent) or shutil.which("promtool")
-    if not promtool:
-        pytest.skip("needs promtool, which `make test` provides where there is apt")
     service.chat(user(noise(0)), vision=restore(1, 3), max_tokens=50, extra={"regex": "a+"})
     text = service.http.get("/metrics").text
     result = subprocess.run(
-        [promtool, "check", "metrics"], input=text, text=True, capture_output=True
+        [program("promtool"), "check", "metrics"], input=text, text=True, capture_output=True
     )
     assert (result.returncode, result.stderr) == (0, "")

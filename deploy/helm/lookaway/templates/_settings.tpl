@@ -41,13 +41,8 @@ applications:
       cpus_per_replica: {{ .cpus }}
       {{- end }}
       gateways: {{ .Values.gateway.replicas }}
-    deployments:
       {{- /* Only engine pods offer Ray CPUs, so neither kind can take the other's place. */}}
-      - name: Gateway
-        ray_actor_options:
-          num_cpus: 0
-          resources:
-            lookaway_gateway: 1
+      gateway_resource: lookaway_gateway
 {{- end }}
 
 {{/* Takes (list $ VARIABLE KEY). */}}
