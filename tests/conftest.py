@@ -31,7 +31,9 @@ def pytest_collection_modifyitems(items):
 
     items.sort(key=lambda item: (group_name(item), bool(item.get_closest_marker("last"))))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(group_name(item) or item.path.stem))
+        # xdist starts the largest groups first. Apart, Ray's few slow tests would run last, alone.
+        name = "cluster" if item.path.parent.name == "cluster" else group_name(item)
+        item.add_marker(pytest.mark.xdist_group(name or item.path.stem))
 
 
 @pytest.fixture(scope="session")
