@@ -17,8 +17,7 @@ from loadtest.gateway import body
 from loadtest.pictures import photo, unique_url
 from loadtest.service import Running, chat_body, new_session, stream_times, whole_service
 from loadtest.workloads import CPU, draw_image, random_model
-
-CHAT = "/v1/chat/completions"
+from lookaway.batches.items import CHAT
 
 
 def client_of(service: Running) -> httpx.Client:

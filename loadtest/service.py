@@ -13,9 +13,9 @@ import aiohttp
 import psutil
 
 from loadtest.processes import address_of, engine_processes
+from loadtest.workloads import WRITE_TEXT
 from lookaway.address import Address
 from lookaway.own_service import own_service
-from radix_ext.testing.parts import BYTE_VOCABULARY
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,7 @@ def chat_body(image_url: str | None, tokens: int, direct: bool, **fields: Any) -
         "max_tokens": tokens,
         "ignore_eos": True,
         "temperature": 0,
-        # Random weights may repeat a byte that is no text, for which no chunk is sent.
-        "logit_bias": {str(BYTE_VOCABULARY["a"]): 100},
+        **WRITE_TEXT,
         **({"custom_params": {"vision": "auto"}} if direct else {}),
         **fields,
     }

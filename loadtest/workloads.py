@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw
 from lookaway.images import to_data_url
 from lookaway.models import has_gpu
 from lookaway.replica import Replica
+from radix_ext.testing.parts import BYTE_VOCABULARY
 from radix_ext.testing.qwen import IMAGE, save_qwen3_vl
 
 
@@ -61,6 +62,8 @@ GPU = Workload(
     after=500,
 )
 DEFAULT = GPU if has_gpu() else CPU
+WRITE_TEXT = {"logit_bias": {str(BYTE_VOCABULARY["a"]): 100}}
+"""Random weights may repeat a byte that is no text, for which no chunk is sent."""
 
 
 def draw_image(number: int, tokens: int) -> str:

@@ -8,10 +8,10 @@ from typing import Any
 import gevent  # type: ignore[import-untyped]
 from locust.clients import HttpSession
 
-from loadtest.traffic.bodies import CHAT
 from loadtest.traffic.client import Client
 from loadtest.traffic.outcomes import CANCELLED, FINISHED, Answer, Outcome
 from loadtest.traffic.work import batch_items
+from lookaway.batches.items import CHAT
 
 _POLL_SECONDS = 0.25
 

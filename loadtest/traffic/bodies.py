@@ -8,7 +8,6 @@ from loadtest.pictures import labelled_url, photo
 from loadtest.traffic.plan import Phase
 from loadtest.traffic.work import Visit
 
-CHAT = "/v1/chat/completions"
 # In place of the model's own, so that follow-ups have the same prompt under every policy.
 _EARLIER_ANSWER = "Read the figure, set up the equation, and solve it. The answer is 12."
 

@@ -10,11 +10,12 @@ from locust import User
 from locust.clients import HttpSession
 from requests import RequestException, Response
 
-from loadtest.traffic.bodies import CHAT, Bodies
+from loadtest.traffic.bodies import Bodies
 from loadtest.traffic.outcomes import BROKEN, FINISHED, LEFT_BEFORE, LEFT_DURING, Answer, Outcome
 from loadtest.traffic.plan import Phase
 from loadtest.traffic.work import Turn, Visit, visits
 from lookaway.address import Address
+from lookaway.batches.items import CHAT
 
 _STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 

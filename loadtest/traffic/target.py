@@ -9,10 +9,9 @@ from dataclasses import replace
 import psutil
 
 from loadtest.traffic.plan import Plan
-from loadtest.workloads import DEFAULT, random_model
+from loadtest.workloads import DEFAULT, WRITE_TEXT, random_model
 from lookaway.address import Address
 from lookaway.own_service import own_service
-from radix_ext.testing.parts import BYTE_VOCABULARY
 
 
 @contextmanager
@@ -30,8 +29,7 @@ def own_target(
         else:
             folder, options = stack.enter_context(random_model(DEFAULT))
             ours += [f"--model={folder}", f"--engine-options={json.dumps(options)}"]
-            # Random weights may repeat a byte that is no text, for which no chunk is sent.
-            plan = replace(plan, extra_body={"logit_bias": {str(BYTE_VOCABULARY["a"]): 100}})
+            plan = replace(plan, extra_body=WRITE_TEXT)
         others = set(psutil.Process().children())
         address = stack.enter_context(own_service([*ours, *flags]))
         [process] = set(psutil.Process().children()) - others

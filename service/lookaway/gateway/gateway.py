@@ -5,7 +5,6 @@ import contextlib
 import gc
 import logging
 import resource
-import socket
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -67,7 +66,8 @@ class Gateway:
         if listeners := self._listeners:
             serving.append(asyncio.create_task(server.serve([listeners.api])))
             if listeners.page:
-                others.append(asyncio.create_task(self._run_page(listeners.page, listeners.api)))
+                page = keep_page_alive(listeners.page, url_of(listeners.api), self.service.settings)
+                others.append(asyncio.create_task(page))
         try:
             vital = [batch_work, *others, *serving]
             done, _ = await asyncio.wait(vital, return_when=asyncio.FIRST_COMPLETED)
@@ -95,9 +95,6 @@ class Gateway:
             timeout_graceful_shutdown=2,
         )
         return _Server(config)
-
-    async def _run_page(self, page: socket.socket, api: socket.socket) -> None:
-        await keep_page_alive(page, url_of(api), self.service.settings)
 
     async def _drain(self) -> None:
         service = self.service
