@@ -1,9 +1,11 @@
 """Programs that Lookaway and its tests run, and pip cannot install."""
 
 import asyncio
+import multiprocessing
 import shutil
 import sys
 from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from lookaway.errors import LookawayError
@@ -26,13 +28,10 @@ def install_tools(names: Iterable[str]) -> None:
     """From conda-forge, into this Python environment."""
     for name in names:
         if not find_tool(name):
-            try:
-                asyncio.run(_install(name))
-            except Exception as error:  # Rattler's errors have no common base.
-                raise LookawayError(
-                    f"cannot install {name} from conda-forge ({type(error).__name__}); "
-                    "install it with the system's package manager"
-                ) from None
+            # Rattler's threads can crash an interpreter that is shutting down, which a forked
+            # worker never does.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as worker:
+                worker.submit(_install, name).result()
         print(f"{name}: {find_tool(name)}")
 
 
@@ -41,7 +40,17 @@ def _prefix(name: str) -> Path:
     return Path(sys.prefix, "lookaway-tools", name)
 
 
-async def _install(name: str) -> None:
+def _install(name: str) -> None:
+    try:
+        asyncio.run(_solve_and_link(name))
+    except Exception as error:  # Rattler's errors have no common base.
+        raise LookawayError(
+            f"cannot install {name} from conda-forge ({type(error).__name__}); "
+            "install it with the system's package manager"
+        ) from None
+
+
+async def _solve_and_link(name: str) -> None:
     import rattler
 
     machine = rattler.VirtualPackage.detect()
