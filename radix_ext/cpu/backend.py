@@ -3,12 +3,12 @@
 import torch
 from sglang.srt.layers.attention.torch_native_backend import TorchNativeAttnBackend
 from sglang.srt.layers.radix_attention import AttentionType, RadixAttention
-from sglang.srt.mem_cache.memory_pool import KVWriteLoc, MHATokenToKVPool
+from sglang.srt.mem_cache.memory_pool import MHATokenToKVPool
 from sglang.srt.model_executor.forward_batch_info import ForwardBatch
 from sglang.srt.model_executor.model_runner import ModelRunner
 
-from radix_ext.cpu.dense import attend
-from radix_ext.cpu.kernel import DecodeAttention, supports
+from radix_ext.cpu.decode import DecodeAttention, supports
+from radix_ext.cpu.prefill import attend
 from radix_ext.cross_attention import mask_tokens_without_image
 from radix_ext.pools import attention_pool
 
@@ -34,8 +34,6 @@ class PagedCpuBackend(TorchNativeAttnBackend):
         super().init_forward_metadata(forward_batch)
         self._rows = forward_batch.req_pool_indices.numpy()
         self._lengths = forward_batch.seq_lens.numpy()
-        # For a single token, torch's own matrix-vector product beats oneDNN's.
-        torch._C._set_mkldnn_enabled(len(forward_batch.input_ids) > 1)
 
     def forward_decode(
         self,
@@ -79,12 +77,8 @@ class PagedCpuBackend(TorchNativeAttnBackend):
         outputs = []
         for query, row, length in zip(queries, self._rows, self._lengths.tolist(), strict=True):
             slots = self.req_to_token_pool.req_to_token[row, :length]
-            cached = length - len(query)
-            mask = torch.ones(len(query), length, dtype=torch.bool).tril(cached) if cached else None
             seen = keys.index_select(0, slots), values.index_select(0, slots)
-            outputs.append(
-                attend(query, *seen, attn_mask=mask, is_causal=not cached, scale=layer.scaling)
-            )
+            outputs.append(attend(query, *seen, layer.scaling, causal=True))
         return torch.cat(outputs).flatten(1)
 
     def _is_plain(self, layer: RadixAttention) -> bool:
@@ -98,6 +92,8 @@ class PagedCpuBackend(TorchNativeAttnBackend):
         self, k: torch.Tensor, v: torch.Tensor, layer: RadixAttention, forward_batch: ForwardBatch
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Write the new tokens' KV, and return the layer's buffers."""
-        pool = self.token_to_kv_pool
-        pool.set_kv_buffer(layer, KVWriteLoc(forward_batch.out_cache_loc, None), k, v)
-        return pool.get_kv_buffer(layer.layer_id)
+        keys, values = self.token_to_kv_pool.get_kv_buffer(layer.layer_id)
+        # The pool's own indexed assignment copies value by value.
+        for buffer, new in ((keys, k), (values, v)):
+            buffer.index_copy_(0, forward_batch.out_cache_loc, new.view(-1, *buffer.shape[1:]))
+        return keys, values

@@ -8,11 +8,14 @@ from sglang.srt.platforms.cpu import CpuDeviceMixin
 from sglang.srt.platforms.device_mixin import PlatformEnum
 from sglang.srt.platforms.interface import SRTPlatform
 
-from radix_ext.cpu import ATTENTION_BACKEND, OPENMP_DEFAULTS
+from radix_ext.cpu import (
+    ATTENTION_BACKEND,
+    DEFAULT_POOL_TOKENS,
+    DEFAULT_RUNNING_REQUESTS,
+    OPENMP_DEFAULTS,
+)
+from radix_ext.cpu.heap import keep_freed_memory
 
-# SGLang would fill nearly all free memory with KV, but other programs need this memory too.
-DEFAULT_POOL_TOKENS = 32768
-DEFAULT_RUNNING_REQUESTS = 128
 # A running request needs three, and each takes tens of megabytes.
 DEFAULT_RECURRENT_STATES = 48
 
@@ -61,8 +64,10 @@ class PlainCpuPlatform(CpuDeviceMixin, SRTPlatform):
         from sglang.srt.layers.attention.vision import QKV_BACKEND_IMPL
         from sglang.srt.server_args import add_attention_backend_choices
 
+        from radix_ext.cpu.fused import register_fused_ops
         from radix_ext.cpu.vision import SegmentAttention
 
+        register_fused_ops(self.get_dispatch_key_name())
         add_attention_backend_choices([ATTENTION_BACKEND])
         register_attention_backend(ATTENTION_BACKEND)(_create_backend)
         QKV_BACKEND_IMPL["sdpa"] = SegmentAttention
@@ -70,10 +75,17 @@ class PlainCpuPlatform(CpuDeviceMixin, SRTPlatform):
         torch.compiler.set_stance("force_eager")
 
     def post_load_model(self, model: torch.nn.Module) -> None:
+        from radix_ext.cpu import smolvlm
+        from radix_ext.cpu.linear import pack_linears
+
         if type(model).__module__ == "sglang.srt.models.qwen3_5":
             from radix_ext.cpu.delta_net import replace_kernels
 
             replace_kernels(model)
+        if type(model).__module__ == "radix_ext.smolvlm.model":
+            smolvlm.replace_kernels(model.vision_model)
+        pack_linears(model)
+        keep_freed_memory()
 
 
 def _create_backend(model_runner: Any) -> Any:

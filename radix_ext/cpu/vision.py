@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from sglang.srt.layers.attention.vision import VisionSdpaAttention
 
-from radix_ext.cpu.dense import attend
+from radix_ext.cpu.prefill import attend
 
 
 class SegmentAttention(VisionSdpaAttention):
@@ -28,4 +28,4 @@ class SegmentAttention(VisionSdpaAttention):
         if not self.flatten_batch or cu_seqlens is None or attention_mask is not None:
             return super().forward(q, k, v, bsz, cu_seqlens, attention_mask, **kwargs)
         segments = (slice(*ends) for ends in pairwise(cu_seqlens.tolist()))
-        return torch.cat([attend(q[s], k[s], v[s], scale=self.scale) for s in segments])
+        return torch.cat([attend(q[s], k[s], v[s], self.scale) for s in segments])

@@ -1,19 +1,16 @@
 """Decode attention that reads the paged KV pool in place."""
 
 import functools
-import inspect
 import math
-import zlib
 from typing import Any
 
 import numba
 import numpy as np
 import torch
 
-from radix_ext.cpu import simd
-from radix_ext.cpu.simd import (
+from radix_ext.cpu import decode_tiles
+from radix_ext.cpu.decode_tiles import (
     BLOCK,
-    LANES,
     TILE,
     accumulate_tile,
     block_max,
@@ -21,18 +18,11 @@ from radix_ext.cpu.simd import (
     scale,
     score_tile,
 )
-
-_STORAGE = {torch.float32: torch.float32, torch.bfloat16: torch.uint16, torch.float16: torch.int16}
-_LOWEST = np.float32(-1e30)
+from radix_ext.cpu.simd import LANES, LOWEST, STORAGE, as_array, checksum, join_torch_threads
 
 
 def supports(dtype: torch.dtype, head_dim: int) -> bool:
-    return dtype in _STORAGE and head_dim % LANES == 0
-
-
-def as_array(tensor: torch.Tensor) -> np.ndarray:
-    """The same memory, in the form that the kernel takes."""
-    return tensor.view(_STORAGE[tensor.dtype]).numpy()
+    return dtype in STORAGE and head_dim % LANES == 0
 
 
 class DecodeAttention:
@@ -44,9 +34,7 @@ class DecodeAttention:
         self._kernel = _compile(kv_heads, heads // kv_heads, dim)
         self._keys, self._values = as_array(keys), as_array(values)
         self._log2_scaling = np.float32(scaling * math.log2(math.e))
-        # numba joins torch's OpenMP team, which is rebuilt whenever its size changes.
-        self._workers = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
-        numba.set_num_threads(self._workers)
+        self._workers = join_torch_threads()
 
     def __call__(
         self, query: torch.Tensor, req_to_token: np.ndarray, rows: np.ndarray, lengths: np.ndarray
@@ -72,13 +60,13 @@ class DecodeAttention:
 def _compile(kv_heads: int, group: int, dim: int) -> Any:
     """A kernel for one shape, which numba keeps on disk."""
     heads = kv_heads * group
-    simd_checksum = zlib.crc32(inspect.getsource(simd).encode())
+    version = checksum(decode_tiles)
 
     @numba.njit(parallel=True, cache=True, nogil=True, error_model="numpy")
     def kernel(  # type: ignore[no-untyped-def]
         output, query, keys, values, req_to_token, rows, lengths, log2_scaling, workers
     ):
-        _ = simd_checksum  # numba's cache watches this file and the closure, not the intrinsics.
+        _ = version
 
         # Each worker takes an equal run of the batch's tokens, wherever its requests end. What
         # worker w finds for request r is part r + w: a softmax's top, total and weighted values.
@@ -106,7 +94,7 @@ def _compile(kv_heads: int, group: int, dim: int) -> Any:
                 top, total, acc = tops[r + w], totals[r + w], sums[r + w]
                 for h in range(heads):
                     scale(scaled_query, h, query, r * heads + h, log2_scaling, dim)
-                    top[h], total[h] = _LOWEST, 0
+                    top[h], total[h] = LOWEST, 0
                     for d in range(dim):
                         acc[h, d] = 0
 
@@ -121,7 +109,7 @@ def _compile(kv_heads: int, group: int, dim: int) -> Any:
                         )
                     for h in range(heads):
                         for t in range(count, BLOCK):
-                            scores[h, t] = _LOWEST
+                            scores[h, t] = LOWEST
                         new_top = block_max(scores, h)
                         if new_top > top[h]:
                             fade = np.exp2(top[h] - new_top)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import scaled_dot_product_attention
 
-from radix_ext.cpu.kernel import DecodeAttention
+from radix_ext.cpu.decode import DecodeAttention
 
 SLOTS = 700
 # What rounding the output to each type costs.
