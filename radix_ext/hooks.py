@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from sglang.srt.plugins.hook_registry import HookRegistry, HookType
 
 from radix_ext import (
+    admission,
     cross_attention,
+    favourites,
     image_identity,
     intake,
     kimi_vl,
@@ -73,6 +75,8 @@ HOOKS = (
     Hook(f"{_SCHEDULER}.init_model_config", BEFORE, verify_hooks),
     Hook(f"{_SCHEDULER}.__init__", AFTER, intake.attach_intake),
     Hook(f"{_SCHEDULER}.__init__", AFTER, metrics.attach_gauges),
+    Hook(f"{_SCHEDULER}.__init__", AFTER, admission.attach_planner),
+    Hook(f"{_SCHEDULER}.__init__", AFTER, favourites.attach_favourites),
     # In the order that a request meets them.
     Hook("utils.auth.decide_request_auth", AROUND, privacy.require_key_everywhere),
     Hook(f"{_ITEM}.set_pad_value", AROUND, image_identity.hash_with_grid),
@@ -82,11 +86,15 @@ HOOKS = (
     Hook(f"{_SCHEDULER}._should_defer_prefill", BEFORE, step.change_views_before_admission),
     Hook(f"{_SCHEDULER}._should_defer_prefill", AFTER, preemption.prefill_at_once),
     Hook(f"{_FORWARD_BATCH}.init_new", AROUND, positions.keep_positions),
+    # Of hooks on one target, the first is the innermost.
+    Hook(f"{_ADDER}.add_one_req", AROUND, admission.admit_on_forecast),
     Hook(f"{_ADDER}.add_one_req", AROUND, preemption.preempt_for_slots),
     Hook(f"{_ADDER}.add_one_req", AROUND, replay.add_first_chunk),
     Hook(f"{_ADDER}.add_chunked_req", AROUND, replay.add_next_chunk),
     Hook(f"{_BATCH}.prepare_for_extend", AFTER, penalties.recall_outputs),
+    Hook(f"{_BATCH}.prepare_for_extend", AFTER, favourites.note_hits),
     Hook(_EMBED, AROUND, reprefill.embed_pooled_items),
+    Hook("mem_cache.common.release_kv_cache", BEFORE, admission.record_length),
     Hook(f"{_SCHEDULER}.publish_load_snapshot", BEFORE, metrics.refresh_gauges),
     Hook(f"{_SCHEDULER}.get_output_streamer_class", AFTER, replies.streamer_class),
     Hook(f"{_TOKENIZER}.update_request_meta_info", AROUND, replies.add_to_meta_info),

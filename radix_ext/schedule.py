@@ -1,11 +1,15 @@
 """When one request's image leaves and returns. Decides only; knows no tensors."""
 
+import sys
 from collections.abc import Sequence
 
 from radix_ext.cues import CueWatcher
 from radix_ext.policy import Rules
 from radix_ext.reasoning import Phase, ReasoningTracker
 from radix_ext.report import Event, Reason
+
+_USUAL_ANSWER = 2048
+"""In tokens. Cued looks are taken to be spread over so many."""
 
 
 class Schedule:
@@ -40,6 +44,44 @@ class Schedule:
             or any(step > self._step for step in rules.revisit_at)
             or (rules.for_answer and bool(self._reasoning) and not self._reasoning_ended)
         )
+
+    @property
+    def look_share(self) -> float:
+        """A guess at the share of its absences that the image will spend restored after all."""
+        rules = self._rules
+        if not self.may_restore:
+            return 0
+        looks = self._cue_revisits + (rules.for_answer and not self._reasoning_ended)
+        return min(looks * rules.look_for / _USUAL_ANSWER, 1)
+
+    def absences(self) -> list[range]:
+        """When the image will be away if no marker or cue comes, in steps from now."""
+        rules, now = self._rules, max(self._step, 0)
+        if (start := self._next_absence()) is None:
+            return []
+        absences = []
+        for back in sorted(step for step in rules.revisit_at if step > self._step):
+            if back < start and self._withdrawal_ahead:
+                continue  # The image has not left yet.
+            if back > start:
+                absences.append(range(max(start - now, 0), back - now))
+            if rules.revisit == "reprefill":
+                return absences
+            start = back + rules.look_for
+        return [*absences, range(max(start - now, 0), sys.maxsize)]
+
+    def _next_absence(self) -> int | None:
+        rules = self._rules
+        if not self._in_view:
+            return self._step
+        if self._look_ends is not None and self._look_ends > self._step:
+            return self._look_ends
+        in_reasoning = self._reasoning and self._reasoning.phase is Phase.REASONING
+        if not self._withdrawal_ahead or (rules.only_in_reasoning and not in_reasoning):
+            return None
+        assert rules.after is not None
+        due = self._count_from + rules.after
+        return due if due > self._step else None
 
     def advance(self, output_ids: Sequence[int], step: int) -> None:
         """Decide every pass up to the one fed output token `step`.

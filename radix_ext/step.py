@@ -39,6 +39,7 @@ def change_views_before_admission(scheduler: Scheduler, running_batch: ScheduleB
             keep_copy(req, live, tree, scheduler.vision_intake.host_limit)
     flips = [req for req, event in due.items() if event.kind != "reprefill"]
     failed = flip_views(flips, tree, _promised_slots(scheduler, running_batch))
+    tree.vision_favourites.refresh(tree)
 
     rebuilds = {}
     for req, event in due.items():
@@ -75,12 +76,14 @@ def _promised_slots(scheduler: Scheduler, running_batch: ScheduleBatch) -> dict[
         tokens = len(req.output_ids) - req.step
     else:
         tokens = req.seqlen - req.kv.kv_committed_len
-    slots = ceil_align(tokens, scheduler.page_size)
-    if steps_a_chunk := scheduler.is_mixed_chunk + scheduler.prefill_decode_interval:
-        # The others go on decoding beside or between its chunks.
-        chunks = 1 + ceil_div(tokens, scheduler.chunked_prefill_size or scheduler.max_req_len)
-        slots += len(running_batch.reqs) * ceil_align(chunks * steps_a_chunk, scheduler.page_size)
-    return {req: slots}
+    beside = ceil_align(steps_during_prefill(scheduler, tokens), scheduler.page_size)
+    return {req: ceil_align(tokens, scheduler.page_size) + len(running_batch.reqs) * beside}
+
+
+def steps_during_prefill(scheduler: Scheduler, tokens: int) -> int:
+    """The others go on decoding beside or between a prompt's chunks."""
+    chunks = 1 + ceil_div(tokens, scheduler.chunked_prefill_size or scheduler.max_req_len)
+    return chunks * (scheduler.is_mixed_chunk + scheduler.prefill_decode_interval)
 
 
 def _retract(

@@ -3,7 +3,7 @@
 import pytest
 
 from radix_ext.testing.qwen import IMAGE
-from tests.support.engine import Case, chat_prompt, restore
+from tests.support.engine import Case, chat_prompt, mvw, restore
 from tests.support.pictures import noise
 from tests.support.setups import POOL_TOKENS, on
 
@@ -83,8 +83,13 @@ def test_requests_that_restore_one_image_share_it_again(engine):
 
 @on(where=lambda setup: setup.page_size != 16)  # That one, retracting too, would take a minute.
 def test_every_request_asks_at_once_and_there_is_room_for_two(engine):
-    cases = [Case([noise(n, 832, 832)], restore(1, 60, look_for=20), tokens=90) for n in range(6)]
-    replies = engine.assert_all_exact(cases)
+    """By a cue, because admission keeps room for `revisit_at`."""
+    cue, vision = "Hm. " * 6 + "Look at the image", mvw(1, max_revisits=1, look_for=20)
+    cases = [Case([noise(n, 832, 832)], vision, tokens=70, forced=cue) for n in range(5)]
+    replies = engine.generate_together(cases)
+    for case, reply in zip(cases, replies, strict=True):
+        at = engine.tokens_through(cue, reply)
+        engine.assert_exact(case, reply, [(1, "withdraw"), (at, "restore"), (at + 20, "withdraw")])
     assert any(cost(reply)[0] for reply in replies)
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from radix_ext.testing.qwen import IMAGE
-from tests.support.engine import Case, chat_prompt, mvw, restore, tvc
+from tests.support.engine import Case, chat_prompt, mvw, restore, tvc, withdrawn_at
 from tests.support.pictures import noise
 from tests.support.setups import on
 
@@ -39,12 +39,18 @@ def test_replay_takes_no_hit_on_the_same_tokens_computed_with_the_image(engine):
     engine.assert_exact(withdrawn, reply)
 
 
-@on(where=lambda setup: setup.caches and not setup.forces_retraction)
+@on(where=lambda setup: setup.caches and not setup.forces_retraction and setup.family == "qwen3")
 def test_no_room_to_withdraw_retracts_and_is_never_late(engine):
-    """Another request holds the image, and the pool has no room for a copy of the long text."""
-    image, prompt = noise(2), chat_prompt(IMAGE, "Quite a long question. " * 55)
-    holder, waiter = Case([image], "off", prompt, 60), Case([image], mvw(3), prompt)
-    replies = engine.assert_all_exact([holder, waiter])
+    """Another request holds the image, and the pool has no room for a copy of the long text.
+
+    The reasoning ends at once, which admission cannot foresee.
+    """
+    prompt = chat_prompt(IMAGE, "Quite a long question. " * 55, opening="<think>\n")
+    holder = Case([noise(2)], "off", prompt, 60)
+    waiter = Case(holder.images, mvw(500), prompt, bias={"</think>": 120.0})
+    replies = engine.generate_together([holder, waiter])
+    engine.assert_exact(holder, replies[0])
+    engine.assert_exact(waiter, replies[1], withdrawn_at(1))
     assert [reply["meta_info"]["num_retractions"] for reply in replies] == [0, 1]
 
 

@@ -125,6 +125,22 @@ def test_a_replay_that_knows_every_token_decides_alike(option, prompt, output):
 
 
 @given(options, texts, texts)
+def test_the_absences_foreseen_are_those_that_come_with_no_marker_or_cue(option, prompt, output):
+    schedule, now, horizon = follow(new_schedule(option, prompt), output), len(output), 40
+    foreseen = {step for away in schedule.absences() for step in range(horizon) if step in away}
+    schedule.advance(tokens(output + "." * horizon), now + horizon)
+    kinds = {event.at: event.kind for event in schedule.events}
+    away, came = False, set()
+    for step in range(now + horizon):
+        away = kinds[step] == "withdraw" if step in kinds else away
+        came |= {step - now} if away and step >= now else set()
+    if option.get("revisit", option["policy"]) in ("reprefill", "tvc"):
+        assert foreseen <= came  # Nothing is foreseen past a re-prefill.
+    else:
+        assert foreseen == came
+
+
+@given(options, texts, texts)
 def test_no_restore_follows_once_none_may(option, prompt, output):
     schedule, possible = new_schedule(option, prompt), True
     for step in range(len(output) + 1):
