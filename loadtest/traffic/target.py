@@ -9,8 +9,8 @@ from dataclasses import replace
 import psutil
 
 from loadtest.traffic.plan import Plan
-from loadtest.workloads import DEFAULT, WRITE_TEXT, random_model
 from lookaway.address import Address
+from lookaway.bench.workloads import DEFAULT, WRITE_TEXT, random_model
 from lookaway.own_service import own_service
 
 

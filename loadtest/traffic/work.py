@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
-from loadtest.traffic.lengths import draw_length
 from loadtest.traffic.plan import Plan
+from lookaway.bench.lengths import draw_length
 
 _TOKENS_IN_A_CHUNK = 6
 """At most, under load."""

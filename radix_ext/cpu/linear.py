@@ -1,5 +1,7 @@
 """Linear layers on weights that are laid out for oneDNN once, and not again in every call."""
 
+from typing import Any
+
 import torch
 from sglang.srt.layers.logits_processor import LogitsProcessor
 from sglang.srt.layers.quantization.unquant import (
@@ -47,7 +49,7 @@ class _PackedHeadMethod(Packed, UnquantizedEmbeddingMethod):
 
 def pack_linears(model: nn.Module) -> None:
     """SGLang's unquantised layers and output head. The packed weight replaces the plain one."""
-    modules = list(model.modules())
+    modules: list[Any] = list(model.modules())
     for layer in modules:
         method = getattr(layer, "quant_method", None)
         if type(method) is UnquantizedLinearMethod and can_pack(layer.weight):

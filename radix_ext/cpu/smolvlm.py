@@ -39,4 +39,4 @@ def _attend_in_tiles(
 ) -> tuple[torch.Tensor, None]:
     """From [tiles, heads, patches, dim] to [tiles, patches, heads, dim]."""
     tiles = zip(*(tensor.transpose(1, 2) for tensor in (query, keys, values)), strict=True)
-    return torch.stack([attend(*tile, scaling) for tile in tiles]), None
+    return torch.stack([attend(q, k, v, scaling) for q, k, v in tiles]), None

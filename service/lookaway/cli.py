@@ -1,6 +1,7 @@
 """The `lookaway` command."""
 
 import argparse
+import importlib
 import logging
 import os
 import signal
@@ -13,6 +14,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_settings import CliSettingsSource, SettingsError
 
+from lookaway.arguments import positive
 from lookaway.ask import ask
 from lookaway.errors import LookawayError
 from lookaway.models import CPU_MODEL, GPU_MODEL, use_profile
@@ -20,12 +22,22 @@ from lookaway.settings import Settings
 from lookaway.tools import CONDA_PACKAGES, REDIS, install_tools
 from radix_ext.policy import OptionError, PolicyName, Revisit, VisionOption, parse_option
 
+# Imported only when called, because their flags come from modules that are slow to import.
+_OWN_PARSERS = {
+    "bench": ("lookaway.bench.command", "measure speed beside the peers"),
+    "plan": ("lookaway.plan.command", "estimate throughput, cost and replicas for a workload"),
+}
+
 
 def main(argv: list[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        args.run(args)
+        if argv and argv[0] in _OWN_PARSERS:
+            importlib.import_module(_OWN_PARSERS[argv[0]][0]).main(argv[1:])
+        else:
+            args = _parser().parse_args(argv)
+            args.run(args)
     except (LookawayError, OptionError) as error:
         print(f"lookaway: {error}", file=sys.stderr)
         return 1
@@ -114,7 +126,7 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         default=[],
         choices=[name for name in CONDA_PACKAGES if name != REDIS],
-        help="programs that the deployment's tests use",
+        help="programs that the tests and benchmarks use",
     )
 
     summary = "answer a question about an image, and say what withdrawing the image saved"
@@ -141,7 +153,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--question", help="for the problems that have none")
     add("--key", help="the right answer, for the problems that have none")
-    add("-n", type=_positive, help="samples that vote")
+    add("-n", type=positive, help="samples that vote")
     add(
         "--url",
         default=os.environ.get("LOOKAWAY_URL"),
@@ -150,6 +162,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     _add_model_flags(command)
     _add_vision_flags(command, None)
+
+    for name, (_, summary) in _OWN_PARSERS.items():
+        commands.add_parser(name, help=summary)
     return parser
 
 
@@ -165,7 +180,7 @@ def _add_model_flags(command: argparse.ArgumentParser) -> None:
         action="store_true",
         help="run the model's own Python files, as Kimi-VL needs",
     )
-    add("--max-tokens", type=_positive, metavar="N", help="the longest answer")
+    add("--max-tokens", type=positive, metavar="N", help="the longest answer")
     add("--temperature", type=float, metavar="T", help="0 is greedy")
 
 
@@ -185,9 +200,3 @@ def _add_vision_flags(command: argparse.ArgumentParser, default: str | None) -> 
     add("--look-for", type=int, metavar="N", help="a restored image stays for N tokens")
     add("--for-answer", action="store_true", default=None, help="return when the reasoning ends")
     add("--pool", type=int, metavar="N", help="a re-prefill averages N x N tokens: 1, 2 or 4")
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"give a whole number from 1 up, not {text!r}")
-    return int(text)

@@ -11,7 +11,6 @@ from typing import Any
 
 import httpx
 from huggingface_hub import hf_hub_download, snapshot_download
-from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils.tqdm import tqdm
 
 from lookaway.errors import ModelError
@@ -40,6 +39,15 @@ def use_profile(path: Path | None) -> None:
         os.environ[PROFILE_VARIABLE] = str(path)
 
 
+def read_config(name: str) -> dict[str, Any]:
+    """`name` is a config.json, its folder, or a name on the Hugging Face Hub."""
+    with _explained(name):
+        path = Path(name, "config.json") if Path(name).is_dir() else Path(name)
+        if not Path(name).exists():
+            path = Path(hf_hub_download(name, "config.json"))
+        return json.loads(path.read_bytes())
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -49,12 +57,7 @@ class Model:
     @classmethod
     def find(cls, name: str) -> "Model":
         """Reads the config alone, so that a model we cannot serve is never downloaded."""
-        with _explained(name):
-            folder = Path(name)
-            path = (
-                folder / "config.json" if folder.is_dir() else hf_hub_download(name, "config.json")
-            )
-            config = json.loads(Path(path).read_bytes())
+        config = read_config(name)
         try:
             return cls(name, find_profile(config.get("architectures") or ()))
         except ProfileError as error:
@@ -82,7 +85,7 @@ class _LateBar(tqdm):
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, HFValidationError, httpx.HTTPError, json.JSONDecodeError) as error:
+    except (OSError, httpx.HTTPError, ValueError) as error:
         raise ModelError(
             f"cannot get the model {name} ({type(error).__name__}); give a folder with its "
             f"config.json, or a Hugging Face name that this machine can reach, like {CPU_MODEL}"

@@ -11,11 +11,13 @@ from pathlib import Path
 from lookaway.errors import LookawayError
 
 REDIS = "redis-server"
+LLAMA_SERVER = "llama-server"
 HOW_TO_GET_REDIS = f"run `lookaway setup`, install {REDIS}, or give --redis-url"
 CONDA_PACKAGES = {
     REDIS: "redis-server>=7",
     "docker-compose": "docker-compose>=2.24",
     "helm": "kubernetes-helm>=3.14",
+    LLAMA_SERVER: "llama.cpp>=9222 cpu*",
     "prometheus": "prometheus>=2.34",
 }
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loadtest.traffic.bodies import Bodies
-from loadtest.traffic.lengths import LONGEST, MIXTURE, draw_length
 from loadtest.traffic.plan import SCENARIOS, Phase, Plan
 from loadtest.traffic.work import arrival_times, visits
+from lookaway.bench.lengths import LONGEST, MIXTURE, draw_length
 
 seeds = st.integers(0, 1 << 32)
 

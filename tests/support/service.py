@@ -13,7 +13,7 @@ import openai
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from loadtest.processes import address_of, engine_processes
+from lookaway.bench.processes import address_of, engine_processes
 from lookaway.images import to_data_url
 
 LOOKAWAY = Path(sys.executable).with_name("lookaway")

@@ -16,6 +16,7 @@ class LogNormal(NamedTuple):
 
 
 MIXTURE = (LogNormal(0.519, 478, 1.038), LogNormal(0.481, 4798, 0.262))
+MEAN = 2816
 LONGEST = 9000
 """About the longest answer seen. The fit's tail would go on past any context."""
 SHORTEST = 2

@@ -1,5 +1,6 @@
 """What grows with a cluster, timed alone: routing, reports, photos and Redis."""
 
+import argparse
 import asyncio
 import json
 import os
@@ -13,12 +14,12 @@ from pathlib import Path
 
 import pybase64
 
-from loadtest.pictures import photo, unique_url
 from lookaway.batches.items import TUTOR, success
 from lookaway.batches.private_redis import PrivateRedis
 from lookaway.batches.queue import BatchQueue
 from lookaway.batches.records import Order, Records
 from lookaway.batches.store import Store
+from lookaway.bench.pictures import photo, unique_url
 from lookaway.cluster.routing import RecentParts, Report, Routing
 from lookaway.data_dir import claim_data_dir
 from lookaway.engines import Capacity, Demand
@@ -100,7 +101,8 @@ async def redis(folder: Path) -> None:
         await server
 
 
-if __name__ == "__main__":
+def main(argv: list[str]) -> None:
+    argparse.ArgumentParser(prog="lookaway bench scale", description=__doc__).parse_args(argv)
     for count in (10, 100, 1000):
         routing(count)
     photos()

@@ -18,14 +18,11 @@ from typing import Any, NamedTuple
 import psutil
 import uvloop
 
-from loadtest.gateway import body
-from loadtest.pictures import photo, unique_url
-from loadtest.service import new_session, stream_times, whole_service
-from loadtest.traffic.plan import Plan
-from loadtest.traffic.runner import run
-from loadtest.traffic.target import own_target
-from loadtest.workloads import CPU, random_model
 from lookaway.address import Address
+from lookaway.bench.parts.gateway import body
+from lookaway.bench.parts.service import new_session, stream_times, whole_service
+from lookaway.bench.pictures import photo, unique_url
+from lookaway.bench.workloads import CPU, random_model
 from lookaway.models import CPU_MODEL
 from lookaway.ports import reserve_port, url_of
 from lookaway.processes import kill_group, start, start_python
@@ -172,26 +169,11 @@ async def throughput(found: dict[str, Contender], shared: bool, clients: int, to
         )
 
 
-def routing(worksheets: int, requests: int) -> None:
-    plan = Plan(
-        "classroom", ("mvw",), seconds=900, requests=requests, scale=0.05, worksheets=worksheets
-    )
-    for router in ("ray", "image"):
-        with own_target(plan, None, ["--replicas=2", f"--routing={router}"]) as (ours, address, _):
-            summary = run(ours, address)
-        assert not summary["faults"], summary["faults"]
-        print(router, json.dumps(summary["policies"]["mvw"]))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", choices=["first-token", "throughput", "real-weights", "routing"])
-    parser.add_argument("--worksheets", type=int, default=Plan.worksheets)
-    parser.add_argument("--requests", type=int, default=96)
-    args = parser.parse_args()
-    if args.case == "routing":
-        routing(args.worksheets, args.requests)
-    elif args.case == "real-weights":
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="lookaway bench cluster", description=__doc__)
+    parser.add_argument("case", choices=["first-token", "throughput", "real-weights"])
+    args = parser.parse_args(argv)
+    if args.case == "real-weights":
         with contenders(CPU_MODEL, {}) as found:
             uvloop.run(throughput(found, shared=True, clients=16, tokens=64))
     else:
@@ -200,7 +182,3 @@ def main() -> None:
                 uvloop.run(first_token(found))
             else:
                 uvloop.run(throughput(found, shared=False, clients=32, tokens=256))
-
-
-if __name__ == "__main__":
-    main()

@@ -13,9 +13,15 @@ from typing import Any
 import numpy as np
 import uvloop
 
-from loadtest.pictures import photo, unique_url
-from loadtest.service import Running, chat_body, new_session, stream_times, whole_service
-from loadtest.workloads import CPU, random_model
+from lookaway.bench.parts.service import (
+    Running,
+    chat_body,
+    new_session,
+    stream_times,
+    whole_service,
+)
+from lookaway.bench.pictures import photo, unique_url
+from lookaway.bench.workloads import CPU, random_model
 from lookaway.examples import draw_bar_chart
 from lookaway.images import Picture
 from lookaway.models import CPU_MODEL
@@ -109,10 +115,10 @@ async def open_streams(service: Running, count: int) -> None:
             task.cancel()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="lookaway bench gateway", description=__doc__)
     parser.add_argument("case", choices=["first-token", "throughput", "real-weights", "streams"])
-    case, small = parser.parse_args().case, photo(256, 192)
+    case, small = parser.parse_args(argv).case, photo(256, 192)
     if case == "real-weights":
         with whole_service(CPU_MODEL, {}) as service:
             shared = unique_url(small, "PNG")
@@ -126,7 +132,3 @@ def main() -> None:
             uvloop.run(throughput(service, lambda: unique_url(small, "PNG"), 32, 256))
         else:
             uvloop.run(open_streams(service, 500) if case == "streams" else first_token(service))
-
-
-if __name__ == "__main__":
-    main()

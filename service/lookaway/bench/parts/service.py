@@ -12,9 +12,9 @@ from typing import Any
 import aiohttp
 import psutil
 
-from loadtest.processes import address_of, engine_processes
-from loadtest.workloads import WRITE_TEXT
 from lookaway.address import Address
+from lookaway.bench.processes import address_of, engine_processes
+from lookaway.bench.workloads import WRITE_TEXT
 from lookaway.own_service import own_service
 
 

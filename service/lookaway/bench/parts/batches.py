@@ -13,11 +13,17 @@ from typing import Any
 import httpx
 import uvloop
 
-from loadtest.gateway import body
-from loadtest.pictures import photo, unique_url
-from loadtest.service import Running, chat_body, new_session, stream_times, whole_service
-from loadtest.workloads import CPU, draw_image, random_model
 from lookaway.batches.items import CHAT
+from lookaway.bench.parts.gateway import body
+from lookaway.bench.parts.service import (
+    Running,
+    chat_body,
+    new_session,
+    stream_times,
+    whole_service,
+)
+from lookaway.bench.pictures import photo, unique_url
+from lookaway.bench.workloads import CPU, draw_image, random_model
 
 
 def client_of(service: Running) -> httpx.Client:
@@ -111,10 +117,10 @@ async def chat_under_load(service: Running) -> None:
             )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="lookaway bench batches", description=__doc__)
     parser.add_argument("case", choices=["throughput", "accepting", "chat"])
-    case = parser.parse_args().case
+    case = parser.parse_args(argv).case
     flags = ["--batch-concurrency=0"] if case == "accepting" else []
     with random_model(CPU) as (model, options):
         options |= {"max_running_requests": 32} if case == "throughput" else {}
@@ -125,7 +131,3 @@ def main() -> None:
                 uvloop.run(
                     throughput(service) if case == "throughput" else chat_under_load(service)
                 )
-
-
-if __name__ == "__main__":
-    main()

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from sglang.srt.layers.attention.torch_native_backend import TorchNativeAttnBackend
 
-from radix_ext.cpu.kernel import DecodeAttention
+from radix_ext.cpu.decode import DecodeAttention
 
 # Query heads, KV heads and head size.
 SHAPES = {"Qwen3-VL-2B": (16, 8, 128), "Qwen3-VL-8B": (32, 8, 128), "SmolVLM-256M": (9, 3, 64)}
@@ -86,13 +86,13 @@ def measure(
     return {name: statistics.median(samples) for name, samples in rates.items()}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="lookaway bench attention", description=__doc__)
     parser.add_argument("--shape", choices=SHAPES, action="append")
     parser.add_argument(
         "--scatter", type=int, default=0, metavar="N", help="shuffle the pool in pages of N slots"
     )
-    args = parser.parse_args()
+    args = parser.parse_args(argv)
     torch.manual_seed(0)
     pool = torch.empty(POOL_BYTES, dtype=torch.uint8)
 
@@ -113,7 +113,3 @@ def main() -> None:
                         f"{native:6.1f} {ours / plain:8.0%} {ours / native:9.1f}",
                         flush=True,
                     )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,12 +1,14 @@
 """What a revisit costs, as pauses in the client's stream, and what watching for cues costs."""
 
+import argparse
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
-from loadtest.workloads import DEFAULT, answer, draw_image, serve
+from lookaway.bench.client import generate
+from lookaway.bench.workloads import DEFAULT, draw_image, serve
 from lookaway.replica import Replica
 from radix_ext.policy import parse_option, resolve
 from radix_ext.profiles import find_profile
@@ -17,6 +19,7 @@ REVISITS = list(range(20, 200, 20))
 RESTORE = {"policy": "mvw", "after": 2, "revisit_at": REVISITS, "look_for": 8}
 # The image at its full size. Where its embeddings are cached, this leaves out the vision tower.
 PREFILL = {"policy": "tvc", "revisit_at": REVISITS, "pool": 1}
+IMAGE_TOKENS = 2048
 RUNNING = 64
 THOUGHTS = "So the angle at the top of this triangle is 40, and we look for the other side. "
 
@@ -33,20 +36,24 @@ def pause(times: list[float]) -> float:
 
 def revisit(replica: Replica, vision: dict[str, Any]) -> tuple[float, float]:
     """The pause in ms for the request that revisits, and for one that decodes beside it."""
-    image, tokens = draw_image(0, DEFAULT.image_tokens), REVISITS[-1] + 20
-    answer(replica, image, 30, vision)
+    image, tokens = draw_image(0, IMAGE_TOKENS), REVISITS[-1] + 20
+    generate(replica.client, image, 30, vision)
     with ThreadPoolExecutor() as pool:
-        bystander = pool.submit(answer, replica, image, tokens, {"policy": "mvw", "after": 0})
-        times, meta = answer(replica, image, tokens, vision)
+        bystander = pool.submit(
+            generate, replica.client, image, tokens, {"policy": "mvw", "after": 0}
+        )
+        _, times, meta, _ = generate(replica.client, image, tokens, vision)
     assert bool(meta["vision"]["recomputed_tokens"]) == (vision is PREFILL), meta
-    return pause(times), pause(bystander.result()[0])
+    return pause(times), pause(bystander.result().times)
 
 
 def decode_step(replica: Replica) -> float:
     """In ms. The images are small and withdrawn, which makes the step as short as it gets."""
     image, vision = draw_image(0, 64), {"policy": "auto", "after": 0}
     with ThreadPoolExecutor(RUNNING) as pool:
-        streams = list(pool.map(lambda _: answer(replica, image, 200, vision)[0], range(RUNNING)))
+        streams = list(
+            pool.map(lambda _: generate(replica.client, image, 200, vision).times, range(RUNNING))
+        )
     return statistics.median(gap for times in streams for gap in gaps(times))
 
 
@@ -69,7 +76,8 @@ def watching(steps: int = 2000) -> float:
     return 1000 * (time.perf_counter() - started) / steps
 
 
-def main() -> None:
+def main(argv: list[str]) -> None:
+    argparse.ArgumentParser(prog="lookaway bench revisits", description=__doc__).parse_args(argv)
     with serve(DEFAULT) as replica:
         pauses = {"prefill": revisit(replica, PREFILL), "tree": revisit(replica, RESTORE)}
         step = decode_step(replica)
@@ -81,7 +89,3 @@ def main() -> None:
         print(f"{source:8} {own:8.1f} ms ({ratio:.0f}x), {beside:.1f} ms for a request beside it")
     cost = watching()
     print(f"cues     {cost:8.2f} ms, {cost / step:.1%} of a {step:.1f} ms step")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""`lookaway bench`: ours and the peers in turn, on the same work."""

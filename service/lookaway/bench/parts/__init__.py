@@ -1,0 +1,1 @@
+"""Benchmarks of one part each. They print their figures."""

@@ -1,0 +1,116 @@
+"""What a case found, as JSON, a table and a plot."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+from collections import defaultdict
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from lookaway.bench.figures import Run, Spread, ratio
+from lookaway.bench.rounds import Case
+from lookaway.models import has_gpu
+
+FORMAT = 1
+_RATIOS = {
+    "whole run": "answers_per_second",
+    "decode": "decode_tokens_per_second",
+    "at once": "most_at_once",
+}
+_TAILS = ("first_token", "token", "longest_pause", "answer")
+
+
+class Results:
+    def __init__(self, name: str, case: Case):
+        self._name, self._case, self._machine = name, case, _machine()
+        self.runs: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+        """By point and contender."""
+
+    def ratios(self, point: str) -> dict[str, dict[str, Spread]]:
+        """Of the first contender to each other one."""
+        (_, ours), *others = self.runs[point].items()
+        return {
+            name: {
+                label: ratio(ours, runs, key) for label, key in _RATIOS.items() if key in ours[0]
+            }
+            for name, runs in others
+        }
+
+    def save(self, folder: Path) -> None:
+        contenders = {
+            c.name: {"policy": c.policy, **c.engine.settings} for c in self._case.contenders
+        }
+        points = {
+            point: {
+                "work": asdict(self._case.points[point]),
+                "ratios": {
+                    name: {label: spread._asdict() for label, spread in ratios.items()}
+                    for name, ratios in self.ratios(point).items()
+                },
+                "runs": runs,
+            }
+            for point, runs in self.runs.items()
+        }
+        whole = {
+            "format": FORMAT,
+            "machine": self._machine,
+            "contenders": contenders,
+            "points": points,
+        }
+        (folder / f"{self._name}.json").write_text(json.dumps(whole, indent=1))
+
+    def describe(self) -> str:
+        lines = []
+        for point, by_name in self.runs.items():
+            lines.append(point)
+            for name, runs in by_name.items():
+                of = {key: Spread.of([run[key] for run in runs]) for key in runs[0]}
+                tails = (
+                    f"{t.replace('_', ' ')} {of[f'{t}_seconds_p99'].median:.3g}" for t in _TAILS
+                )
+                lines += [
+                    f"  {name}: {of['seconds']:.2f} s, {of['most_at_once']:.0f} at once, "
+                    f"{of['retractions']:.0f} retractions",
+                    f"    99th percentile in seconds: {', '.join(tails)}",
+                ]
+            for name, ratios in self.ratios(point).items():
+                told = ", ".join(f"{label} {spread:.3f}" for label, spread in ratios.items())
+                lines.append(f"  {next(iter(by_name))} against {name}: {told}")
+        return "\n".join(lines)
+
+    def plot(self, folder: Path) -> None:
+        """A bar is the median, and a dot is one run."""
+        rows = [
+            (p, name, runs) for p, by_name in self.runs.items() for name, runs in by_name.items()
+        ]
+        figure = Figure(figsize=(7, 1.3 + 0.35 * len(rows)), layout="constrained")
+        axes = figure.subplots()
+        for place, (_, name, runs) in enumerate(rows):
+            rates = [60 * run["answers_per_second"] for run in runs]
+            colour = "#2563eb" if name == rows[0][1] else "#a1a1aa"
+            axes.barh(place, Spread.of(rates).median, color=colour)
+            axes.plot(rates, [place] * len(rates), "k.", markersize=4)
+        labels = [name if len(self.runs) == 1 else f"{point}: {name}" for point, name, _ in rows]
+        axes.set_yticks(range(len(rows)), labels)
+        axes.invert_yaxis()
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.set_xlabel("finished answers a minute (bar: median; dot: one run)")
+        figure.suptitle(
+            f"{self._case.summary.replace('`', '')}\n{self._machine['device']}", size=10
+        )
+        figure.savefig(folder / f"{self._name}.png", dpi=110)
+
+
+def _machine() -> dict[str, str]:
+    named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    device = f"{len(os.sched_getaffinity(0))} cores of {named[1] if named else platform.machine()}"
+    if has_gpu():
+        query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+        device = f"{subprocess.check_output(query, text=True).splitlines()[0]}, {device}"
+    packages = ("lookaway", "sglang", "torch", "transformers")
+    return {"device": device, **{name: version(name) for name in packages}}

@@ -1,0 +1,1 @@
+"""`lookaway plan`: what withdrawal would gain, on paper."""

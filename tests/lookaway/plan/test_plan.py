@@ -1,0 +1,96 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lookaway.bench.workloads import GPU, random_model
+from lookaway.cli import main
+from lookaway.models import read_config
+from lookaway.plan.devices import GPUS
+from lookaway.plan.estimate import Load, Replica, estimate
+from lookaway.plan.operations import operations_share
+from lookaway.plan.shape import Shape
+from radix_ext.report import Event, Tokens, build_report
+
+
+@pytest.fixture(scope="module")
+def model():
+    with random_model(GPU) as (folder, _):
+        yield str(folder)
+
+
+@pytest.fixture(scope="module")
+def shape(model):
+    return Shape.of(read_config(model))
+
+
+def test_the_shape_of_qwen3_vl_8b(shape):
+    assert 2 * shape.slot_width == 144 * 1024
+    assert shape.weights == pytest.approx(8.77e9, rel=0.03)
+
+
+@pytest.mark.parametrize("family", ["smolvlm", "qwen2", "qwen2.5", "qwen3.5", "kimi", "mllama"])
+def test_each_family_has_about_the_weights_of_its_checkpoint(checkpoint, family):
+    from safetensors.torch import load_file
+
+    folder = checkpoint(family)
+    stored = sum(weight.numel() for weight in load_file(folder / "model.safetensors").values())
+    assert 0.5 < Shape.of(read_config(str(folder))).weights / stored < 1.25
+
+
+@given(st.integers(1, 5000), st.integers(2, 600), st.integers(0, 700), st.integers(6000, 50000))
+def test_reads_are_the_reports_and_no_more_run_than_fit(shape, image, output, after, pool):
+    replica, load = Replica(shape, GPUS["h100"], 2, pool, 64), Load(image, 30, output, after)
+    kept, withdrawn = (estimate(replica, load, withdraws) for withdraws in (False, True))
+    prompt = Tokens(30, image)
+    sizes = {"prompt": prompt, "rebuilt": prompt, "layers": shape.layers, "output_tokens": output}
+    report = build_report("mvw", [Event(after, "withdraw", "after")], **sizes, recomputed_tokens=0)
+    assert (withdrawn.kv_reads, kept.kv_reads) == (report.kv_reads, report.kv_reads_kept)
+    assert 1 <= kept.at_once <= min(pool // (image + 31), 64)
+    assert withdrawn.answers_per_second >= 0.95 * kept.answers_per_second
+
+
+# The paper states no lengths. These are inferred from the first rows, and must give the others.
+KIMI, LLAVA = (4971, 50, 1407), (83.6, 50, 145)
+LLAVA_LEAD_IN = 59
+
+
+@pytest.mark.parametrize(
+    ("lengths", "after", "layer_share", "published"),
+    [
+        (KIMI, 1407, 13 / 27, 0.550),
+        (KIMI, 500, 1, 0.441),
+        (LLAVA, 145, 20 / 40, 0.797),
+        (LLAVA, LLAVA_LEAD_IN + 5, 1, 0.772),
+        (LLAVA, LLAVA_LEAD_IN + 10, 1, 0.786),
+        (KIMI, 1407, 20 / 27, 0.775),
+        (KIMI, 750, 1, 0.595),
+        (LLAVA, 145, 30 / 40, 0.898),
+    ],
+)
+def test_the_mvw_papers_ratios(lengths, after, layer_share, published):
+    assert operations_share(*lengths, after, layer_share) == pytest.approx(published, abs=0.002)
+
+
+def test_cost_and_replicas_follow_the_rate(model, capsys):
+    assert main(["plan", "--model", model, "--price", "3", "--target", "10", "--json"]) == 0
+    plan = json.loads(capsys.readouterr().out)
+    for column in (plan["kept"], plan["withdrawn"]):
+        rate = column["answers_per_second"]
+        assert column["cost_per_thousand"] == pytest.approx(3000 / 3600 / rate)
+        assert column["replicas"] - 1 < 10 / (0.8 * rate) <= column["replicas"]
+    assert plan["withdrawn"]["replicas"] < plan["kept"]["replicas"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--memory-gb", "16"], "leave no room for a KV pool"),
+        (["--pool-tokens", "4000"], "one request does not fit"),
+        (["--model", __file__], "cannot get the model"),
+    ],
+)
+def test_what_cannot_run_is_refused(model, capsys, flags, cause):
+    assert main(["plan", "--model", model, *flags]) == 1
+    assert cause in capsys.readouterr().err
