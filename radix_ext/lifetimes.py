@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 _REMEMBERED = 1024
-_GUESSES = range(512, 8192, 512)
-"""Stand in for the first answers, as the lengths of a model that reasons."""
+_GUESSES = np.arange(512, 8192, 512)
+"""Lengths of a model that reasons. They stand in for those that no answer has reached yet."""
 
 
 class Lifetimes:
     """The Kaplan-Meier estimate. An answer that was cut short says only that it got that far."""
 
     def __init__(self) -> None:
-        self._lengths: deque[int] = deque(_GUESSES, _REMEMBERED)
-        self._stopped: deque[bool] = deque([True] * len(_GUESSES), maxlen=_REMEMBERED)
+        self._lengths: deque[int] = deque(maxlen=_REMEMBERED)
+        self._stopped: deque[bool] = deque(maxlen=_REMEMBERED)
 
     def record(self, length: int, stopped: bool) -> None:
         self._lengths.append(length)
@@ -29,7 +29,10 @@ class Lifetimes:
         reached = np.sort(np.concatenate([lengths, ages]))
         # One more that never ends, so that a few short answers do not rule out long ones.
         at_risk = len(reached) - np.searchsorted(reached, ends) + 1
-        outlived = np.concatenate([[1.0], np.cumprod(1 - counts / at_risk)])
+        guesses = _GUESSES[reached[-1] < _GUESSES]
+        ends = np.concatenate([ends, guesses])
+        hazards = np.concatenate([counts / at_risk, 1 / np.arange(len(guesses) + 1, 1, -1)])
+        outlived = np.concatenate([[1.0], np.cumprod(1 - hazards)])
         later = np.asarray(ages)[:, None] + np.concatenate([[0], steps])
         shares = outlived[np.searchsorted(ends, later, side="right")]
         return shares[:, 1:] / shares[:, :1]

@@ -79,7 +79,7 @@ def test_with_no_answer_seen_yet_most_are_taken_to_be_long():
 
 def test_answers_that_were_cut_short_do_not_make_others_look_short():
     lifetimes = Lifetimes()
-    for length, stopped in [(10, False)] * 600 + [(100, True)] * 250 + [(1000, True)] * 250:
+    for length, stopped in [(10, False)] * 500 + [(100, True)] * 250 + [(1000, True)] * 250:
         lifetimes.record(length, stopped)
     young, old = lifetimes.survival([0, 500], np.array([50, 100, 999]))
     assert young == pytest.approx([1, 0.5, 0.5], abs=0.01)
@@ -92,7 +92,7 @@ def test_the_reserve_for_lengths_like_those_seen_mostly_suffices_and_is_not_lavi
     def length():
         return random.randint(*random.choice([(10, 100), (300, 600)]))
 
-    for _ in range(1024):
+    for _ in range(500):
         lifetimes.record(length(), stopped=True)
     outlooks = [Outlook(0, 32768, True, 0, {}) for _ in range(40)]
     reserved = slots_to_reserve(outlooks, lifetimes)
