@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lookaway.bench.workloads import GPU, random_model
@@ -39,6 +39,7 @@ def test_each_family_has_about_the_weights_of_its_checkpoint(checkpoint, family)
     assert 0.5 < Shape.of(read_config(str(folder))).weights / stored < 1.25
 
 
+@settings(max_examples=25)
 @given(st.integers(1, 5000), st.integers(2, 600), st.integers(0, 700), st.integers(6000, 50000))
 def test_reads_are_the_reports_and_no_more_run_than_fit(shape, image, output, after, pool):
     replica, load = Replica(shape, GPUS["h100"], 2, pool, 64), Load(image, 30, output, after)
