@@ -59,6 +59,8 @@ class Profile(BaseModel):
     architectures: tuple[Text, ...]
     default_after: int = Field(default=500, ge=0)
     """The MVW paper's M."""
+    vision: dict[str, Any] = {"policy": "auto"}
+    """The option that the service gives to a request that has none."""
     max_pixels: int = Field(gt=0)
     """The image token budget, as the area that an image is shrunk to."""
     processor_options: dict[str, Any] = {}

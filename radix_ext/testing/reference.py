@@ -15,7 +15,7 @@ Changes = Sequence[tuple[int, str]]
 
 @dataclass
 class MaskedReference:
-    """Runs in fp32 on the CPU, and shares no code with the plugin."""
+    """Shares no code with the plugin. For a model on a GPU, make that the default device."""
 
     processor: Any
     model: Any
@@ -27,7 +27,8 @@ class MaskedReference:
     def encode(self, prompt: str, images: Sequence[Image], **extra: Any) -> dict[str, Any]:
         if images:
             extra |= {"images": list(images), "images_kwargs": dict(self.image_options)}
-        return dict(self.processor(text=[prompt], return_tensors="pt", **extra))
+        inputs = self.processor(text=[prompt], return_tensors="pt", **extra)
+        return dict(inputs.to(self.model.device))
 
     @torch.inference_mode()
     def log_probs(
@@ -101,7 +102,7 @@ class MaskedReference:
             frames.append(frame)
 
         tokens, repeats = torch.cat(frames).unique_consecutive(return_counts=True)
-        grids = self._grids(inputs, repeats[tokens == image_token].tolist())
+        grids = self.grids(inputs, repeats[tokens == image_token].tolist())
         pooled = torch.tensor([[math.ceil(side / pool) for side in grid] for grid in grids])
         repeats[tokens == image_token] = pooled.prod(1)
         bridge = self.processor.tokenizer.encode(self.bridge, add_special_tokens=False)
@@ -122,7 +123,7 @@ class MaskedReference:
 
         return rebuild
 
-    def _grids(self, inputs: dict[str, Any], run_lengths: list[int]) -> list[list[int]]:
+    def grids(self, inputs: dict[str, Any], run_lengths: list[int]) -> list[list[int]]:
         if "image_grid_thw" in inputs:
             return (inputs["image_grid_thw"][:, 1:] // 2).tolist()
         return [[math.isqrt(length)] * 2 for length in run_lengths]

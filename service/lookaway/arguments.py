@@ -1,11 +1,15 @@
-"""Types of command-line arguments."""
+"""Argument types and flags that several commands have."""
 
 import argparse
 import json
 import math
+import os
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+from lookaway.models import CPU_MODEL, GPU_MODEL
 
 
 def positive(text: str) -> int:
@@ -37,3 +41,28 @@ def json_object(text: str) -> dict[str, Any]:
         if isinstance(value := json.loads(text), dict):
             return value
     raise argparse.ArgumentTypeError(f"give a JSON object, not {text!r}")
+
+
+def add_model_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("the model").add_argument
+    add(
+        "--model",
+        help=f"a folder or a Hugging Face name (default: {GPU_MODEL} with a GPU, else {CPU_MODEL})",
+    )
+    add("--profile", type=Path, metavar="FILE", help="the profile of a family of your own")
+    add(
+        "--trust-remote-code",
+        action="store_true",
+        help="run the model's own Python files, as Kimi-VL needs",
+    )
+    add("--max-tokens", type=positive, metavar="N", help="the longest answer")
+    add("--temperature", type=float, metavar="T", help="0 is greedy")
+
+
+def add_url_flag(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--url",
+        default=os.environ.get("LOOKAWAY_URL"),
+        help="a running service, whose key is in LOOKAWAY_API_KEY (default: LOOKAWAY_URL, else the "
+        "one on port 8000 if no model is named, else one started for this run)",
+    )

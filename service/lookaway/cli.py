@@ -14,10 +14,10 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_settings import CliSettingsSource, SettingsError
 
-from lookaway.arguments import positive
+from lookaway.arguments import add_model_flags, add_url_flag, positive
 from lookaway.ask import ask
 from lookaway.errors import LookawayError
-from lookaway.models import CPU_MODEL, GPU_MODEL, use_profile
+from lookaway.models import use_profile
 from lookaway.settings import Settings
 from lookaway.tools import CONDA_PACKAGES, REDIS, install_tools
 from radix_ext.policy import OptionError, PolicyName, Revisit, VisionOption, parse_option
@@ -25,6 +25,7 @@ from radix_ext.policy import OptionError, PolicyName, Revisit, VisionOption, par
 # Imported only when called, because their flags come from modules that are slow to import.
 _OWN_PARSERS = {
     "bench": ("lookaway.bench.command", "measure speed beside the peers"),
+    "eval": ("lookaway.evaluation.command", "measure what withdrawal costs in accuracy"),
     "plan": ("lookaway.plan.command", "estimate throughput, cost and replicas for a workload"),
 }
 
@@ -82,17 +83,14 @@ def _serve(flags: CliSettingsSource[Any], args: argparse.Namespace) -> None:
 
 def _tutor(args: argparse.Namespace) -> None:
     from lookaway.stack.command import tutor  # As above, for the readers.
+    from lookaway.stack.target import Target
 
-    own_flags = [
-        f"--{name}={value}" for name in ("model", "profile") if (value := getattr(args, name))
-    ]
-    own_flags += ["--trust-remote-code"] * args.trust_remote_code
     vision = {name: value for name, value in _vision_fields(args).items() if value is not None}
     parse_option({"policy": "auto"} | vision)
     names = ("task", "question", "key", "n", "max_tokens", "temperature")
     defaults = {name: getattr(args, name) for name in names} | {"vision": vision or None}
     given = {name: value for name, value in defaults.items() if value is not None}
-    tutor(args.input, args.out, given, args.url, own_flags)
+    tutor(args.input, args.out, given, Target.from_args(args))
 
 
 def _vision_fields(args: argparse.Namespace) -> dict[str, Any]:
@@ -137,7 +135,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--json", action="store_true", help="print one object, with the report under `vision`"
     )
-    _add_model_flags(command)
+    add_model_flags(command)
     _add_vision_flags(command, "mvw")
 
     summary = "solve, hint at or check a stack of problems, and write a report"
@@ -154,34 +152,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--question", help="for the problems that have none")
     add("--key", help="the right answer, for the problems that have none")
     add("-n", type=positive, help="samples that vote")
-    add(
-        "--url",
-        default=os.environ.get("LOOKAWAY_URL"),
-        help="a running service, whose key is in LOOKAWAY_API_KEY (default: LOOKAWAY_URL, else the "
-        "one on port 8000 if no model is named, else one started for this run)",
-    )
-    _add_model_flags(command)
+    add_url_flag(command)
+    add_model_flags(command)
     _add_vision_flags(command, None)
 
     for name, (_, summary) in _OWN_PARSERS.items():
         commands.add_parser(name, help=summary)
     return parser
-
-
-def _add_model_flags(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("the model").add_argument
-    add(
-        "--model",
-        help=f"a folder or a Hugging Face name (default: {GPU_MODEL} with a GPU, else {CPU_MODEL})",
-    )
-    add("--profile", type=Path, metavar="FILE", help="the profile of a family of your own")
-    add(
-        "--trust-remote-code",
-        action="store_true",
-        help="run the model's own Python files, as Kimi-VL needs",
-    )
-    add("--max-tokens", type=positive, metavar="N", help="the longest answer")
-    add("--temperature", type=float, metavar="T", help="0 is greedy")
 
 
 def _add_vision_flags(command: argparse.ArgumentParser, default: str | None) -> None:

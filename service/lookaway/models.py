@@ -14,6 +14,7 @@ from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.utils.tqdm import tqdm
 
 from lookaway.errors import ModelError
+from radix_ext.policy import OptionError, PolicyName, parse_option
 from radix_ext.profiles import Profile, ProfileError, find_profile
 from radix_ext.settings import PROFILE_VARIABLE
 
@@ -59,9 +60,16 @@ class Model:
         """Reads the config alone, so that a model we cannot serve is never downloaded."""
         config = read_config(name)
         try:
-            return cls(name, find_profile(config.get("architectures") or ()))
+            profile = find_profile(config.get("architectures") or ())
+            parse_option(profile.vision)
         except ProfileError as error:
             raise ModelError(f"cannot serve {name}: {error}") from None
+        except OptionError as error:
+            raise ModelError(f"cannot serve {name}: the profile's {error}") from None
+        return cls(name, profile)
+
+    def default_option(self, policy: PolicyName | None) -> dict[str, Any]:
+        return {"policy": policy} if policy else self.profile.vision
 
     def fetch(self, with_code: bool = False, weights: bool = True) -> Path:
         """A local folder. Given a Hub name, SGLang spends long asking for files that are absent."""

@@ -39,8 +39,8 @@ class Settings(BaseSettings):
     """The profile of a family of your own."""
     trust_remote_code: bool = False
     """Run the model's own Python files, as Kimi-VL needs."""
-    policy: PolicyName = "auto"
-    """For requests with no `vision` option."""
+    policy: PolicyName | None = None
+    """For requests with no `vision` option. By default the profile's option, which is auto."""
     engine_options: dict[str, Any] = {}
     """SGLang's server arguments, as JSON: {"page_size": 16}."""
     tensor_parallel: PositiveInt = 1

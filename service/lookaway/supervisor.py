@@ -45,6 +45,7 @@ class Supervisor(Engines):
         """Downloads the model. `host` is where the gateways reach the replica."""
         super().__init__()
         self._settings, self._host = settings, host
+        self._default_option = model.default_option(settings.policy)
         self._folder = model.fetch(settings.trust_remote_code)
         if not has_gpu():
             require_memory(self._folder)
@@ -220,7 +221,7 @@ class Supervisor(Engines):
             "messages": [{"role": "user", "content": "Hello"}],
             "max_tokens": 2,
             "ignore_eos": True,
-            "custom_params": {"vision": self._settings.policy},
+            "custom_params": {"vision": self._default_option},
             "return_meta_info": True,
         }
         async with self._call("POST", "/v1/chat/completions", json=request) as response:

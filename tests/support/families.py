@@ -3,30 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from transformers import AutoModelForImageTextToText, AutoProcessor
-
 from lookaway.models import CPU_MODEL, Model
 from radix_ext.testing import kimi_vl, mllama, qwen
+from radix_ext.testing.loading import load, remember_images
 from radix_ext.testing.reference import MaskedReference
 from tests.support.scripted import save_scripted
 
 
-def load(folder):
-    model = AutoModelForImageTextToText.from_pretrained(folder, dtype="float32")
-    return AutoProcessor.from_pretrained(folder), model
-
-
 def load_and_remember_images(folder):
-    """A real vision tower takes seconds a tile, and a test has the reference read it often."""
     processor, model = load(folder)
-    encode, seen = model.model.get_image_features, {}
-
-    def remembered(pixel_values, *args, **kwargs):
-        if (key := pixel_values.numpy().tobytes()) not in seen:
-            seen[key] = encode(pixel_values, *args, **kwargs)
-        return seen[key]
-
-    model.model.get_image_features = remembered
+    remember_images(model)
     return processor, model
 
 

@@ -14,6 +14,7 @@ from typing import Any
 import gradio as gr
 
 from lookaway.address import Address
+from lookaway.api_client import Card
 from lookaway.errors import LookawayError
 from lookaway.stack.client import Client
 from lookaway.stack.journal import Journal
@@ -22,7 +23,6 @@ from lookaway.stack.outputs import summary, write_outputs
 from lookaway.stack.reader import read_stack
 from lookaway.stack.run import Run
 from lookaway_ui import controls
-from lookaway_ui.client import Card
 
 _TASKS = [
     ("Check if there is work, else solve", ""),

@@ -7,9 +7,9 @@ from typing import Any
 
 import gradio as gr
 
+from lookaway.api_client import Api, Card
 from lookaway.errors import LookawayError
 from lookaway_ui import controls, savings
-from lookaway_ui.client import Api, Card
 from lookaway_ui.turns import Json, Turn
 
 _WHY_NOT_AUTO = (

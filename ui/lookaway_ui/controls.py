@@ -12,10 +12,10 @@ import gradio as gr
 
 from lookaway import examples
 from lookaway.access import presented_key
+from lookaway.api_client import Card
 from lookaway.errors import LookawayError
 from lookaway.markup import LATEX_DELIMITERS
 from lookaway.sampling import PLAIN_SAMPLING
-from lookaway_ui.client import Card
 
 _POLICIES = [
     ("auto: withdraw where it pays", "auto"),

@@ -11,10 +11,10 @@ import gradio as gr
 from fastapi import FastAPI
 
 from lookaway.access import Guard
+from lookaway.api_client import Api
 from lookaway.markup import to_html
 from lookaway_ui.batch_tab import draw_batch_tab
 from lookaway_ui.chat_tab import draw_chat_tab
-from lookaway_ui.client import Api
 from lookaway_ui.compare_tab import draw_compare_tab
 
 _HOUR = 3600

@@ -6,7 +6,7 @@ from itertools import pairwise
 import gradio as gr
 import pandas as pd
 
-from lookaway_ui.client import Answer
+from lookaway.api_client import Answer
 from radix_ext.report import describe_reads
 
 KEPT = "image kept"

@@ -1,25 +1,19 @@
 """A question and its answer: as the API gets them, and as the page shows them."""
 
-import html
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import pybase64
 
+from lookaway.api_client import Answer
 from lookaway.errors import LookawayError, too_large
 from lookaway.images import Picture
+from lookaway.marks import marks_in
 from lookaway.markup import to_html
-from lookaway_ui.client import Answer
 
 DEFAULT_QUESTION = "Solve the problem in the picture."
 _THUMBNAIL_PIXELS = 420 * 315
-_MARKS = {
-    "withdraw": ("away", "looked away"),
-    "restore": ("back", "looked again"),
-    "reprefill": ("back", "looked again"),
-    "reprefill_left_out": ("away", "no room to look again"),
-}
 Json = dict[str, Any]
 
 
@@ -54,7 +48,8 @@ class Turn:
         return [{"role": "user", "content": [*pictures, to_html(self.question, blocks=False)]}]
 
     def shown_answer(self) -> list[Json]:
-        answer, (in_reasoning, in_text) = self.answer, _marks(self.answer)
+        answer, events = self.answer, self.answer.placed_events
+        in_reasoning, in_text = marks_in("reasoning", events), marks_in("text", events)
         messages: list[Json] = []
         if answer.reasoning:
             thinking = self.running and not answer.text
@@ -78,22 +73,6 @@ class Turn:
         if answer.finish_reason is None:
             return "Stopped."
         return "Cut off at the length limit." if answer.finish_reason == "length" else ""
-
-
-def _marks(answer: Answer) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
-    """Each event follows the chunk that holds the last token written under the old view."""
-    in_reasoning, in_text = [], []
-    for event in answer.report["events"] if answer.report else ():
-        style, words = _MARKS[event["kind"]]
-        detail = html.escape(f"output token {event['at']}: {event['reason']}")
-        mark = f'<mark class="look {style}" title="{detail}">{words}</mark>'
-        ends = answer.ends or [(0, 0, 0)]
-        _, reasoning, text = next((end for end in ends if end[0] > event["at"]), ends[-1])
-        if text or not reasoning:
-            in_text.append((text, mark))
-        else:
-            in_reasoning.append((reasoning, mark))
-    return in_reasoning, in_text
 
 
 def _thumbnail(file: Path) -> Path:

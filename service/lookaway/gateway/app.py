@@ -59,6 +59,7 @@ def create_app(
             "reasons": profile.markers is not None,
             "default_after": profile.default_after,
             "max_body_bytes": settings.max_body_bytes,
+            "profile": profile.model_dump(mode="json", exclude_defaults=True),
             "max_pixels": profile.max_pixels,
             "max_model_len": capacity and capacity.context_tokens,
             "kv_token_bytes": capacity and capacity.kv_token_bytes,

@@ -171,10 +171,10 @@ class ChatRequest(Closed):
     safety_identifier: _Unused = None
     prompt_cache_key: _Unused = None
 
-    def option(self, default_policy: str) -> VisionOption:
-        raw = default_policy if self.vision is None else self.vision
+    def option(self, default: dict[str, Any]) -> VisionOption:
+        raw = {} if self.vision is None else self.vision
         try:
-            return parse_option({"policy": default_policy} | raw if type(raw) is dict else raw)
+            return parse_option(default | raw if type(raw) is dict and "policy" not in raw else raw)
         except OptionError as error:
             raise LookawayError(str(error), str(error).partition(":")[0]) from None
 

@@ -99,7 +99,7 @@ class ChatService:
         self, request: ChatRequest, tenant: str, lane: Lane, place: Place, observation: Observation
     ) -> EngineRequest:
         observation.start()
-        option = request.option(self.settings.policy)
+        option = request.option(self.model.default_option(self.settings.policy))
         observation.policy = option.policy
         assert self.engines.capacity
         lane.translator.check(request, self.engines.capacity.context_tokens)

@@ -2,11 +2,13 @@
 
 import fcntl
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from lookaway.errors import LookawayError
+from lookaway.stack.layout import STATE_FOLDER
 
 FORMAT = 1
 Json = dict[str, Any]
@@ -58,3 +60,17 @@ class Journal:
             self.results[record["digest"]] = record["result"]
         elif "ended" in record:
             self.batches.pop(record["ended"], None)
+
+
+def open_journal(out: Path, outputs: Iterable[str]) -> Journal:
+    state = out / STATE_FOLDER
+    try:
+        if not state.is_dir() and (theirs := [name for name in outputs if (out / name).exists()]):
+            raise LookawayError(f"{out / theirs[0]} is not ours to replace; choose another --out")
+        out.mkdir(parents=True, exist_ok=True)
+        state.mkdir(mode=0o700, exist_ok=True)
+        return Journal(state)
+    except OSError as error:
+        raise LookawayError(
+            f"cannot write in {out}: {error.strerror}; choose another --out"
+        ) from None

@@ -21,17 +21,17 @@ _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
 def write_outputs(out: Path, title: str, entries: list[Entry], results: list[Json]) -> None:
-    with _replacing(out / JSONL, "utf-8") as file:
+    with replacing(out / JSONL, "utf-8") as file:
         for entry, result in zip(entries, results, strict=True):
             print(
                 json.dumps(result | {"student": entry.student or None}, ensure_ascii=False),
                 file=file,
             )
-    with _replacing(out / CSV, "utf-8-sig") as file:  # Excel needs the mark to see UTF-8.
+    with replacing(out / CSV, "utf-8-sig") as file:  # Excel needs the mark to see UTF-8.
         table = csv.writer(file)
         for index, row in enumerate(map(csv_row, entries, results)):
             table.writerows([list(row)] * (not index) + [[_inert(str(v)) for v in row.values()]])
-    with _replacing(out / REPORT, "utf-8") as file:
+    with replacing(out / REPORT, "utf-8") as file:
         write_report(file, title, summary(results), entries, results)
 
 
@@ -85,7 +85,7 @@ def _inert(cell: str) -> str:
 
 
 @contextmanager
-def _replacing(path: Path, encoding: str) -> Iterator[TextIO]:
+def replacing(path: Path, encoding: str) -> Iterator[TextIO]:
     """An interrupted write leaves the last whole file."""
     draft = path.with_name(f".{path.name}.draft")
     with draft.open("w", encoding=encoding, errors="replace", newline="") as file:

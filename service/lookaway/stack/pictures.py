@@ -3,6 +3,7 @@
 import hashlib
 import io
 import math
+import re
 import threading
 import unicodedata
 from contextlib import closing, suppress
@@ -30,6 +31,8 @@ SUFFIXES = (
     ".gif",
     ".bmp",
 )
+INLINE = "an inline image"
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{65}[A-Za-z0-9+/=\s]*")
 _PAGE_PIXELS = 4_000_000
 _PDFIUM = threading.Lock()
 """PDFium is not safe for threads, even on separate documents."""
@@ -40,14 +43,13 @@ class Source:
     name: str
     """As the user knows it."""
     location: Path | str
-    """A file, or a URL."""
+    """A file, or a web address."""
     page: int | None = None
 
     def read(self) -> Picture | None:
         """None for a web address, which is the service's to fetch or refuse."""
         if isinstance(self.location, str):
-            inline = is_data_url(self.location)
-            return Picture(decode_data_url(self.location, self.name), self.name) if inline else None
+            return None
         if self.page is None:
             return Picture.from_file(self.location, self.name)
         buffer = io.BytesIO()
@@ -60,6 +62,10 @@ class Source:
         except (pypdfium2.PdfiumError, ValueError):
             raise ImageError(f"{self.name} cannot be drawn; print the PDF to a new one") from None
         return Picture(buffer.getvalue(), self.name)
+
+    def url(self, max_pixels: int) -> str:
+        picture = self.read()
+        return picture.for_model(max_pixels).url if picture else str(self.location)
 
     def identity(self) -> str:
         """Changes when the picture does."""
@@ -90,23 +96,36 @@ def sources_in(path: Path, name: str) -> list[Source]:
 class Finder:
     """Finds the files that a table names: in any letter case, and with either slash.
 
-    With `inside`, nothing outside that folder is found.
+    With `inside`, nothing outside that folder is found. Inline images are saved in `scratch`, so
+    that a table of any size takes little memory.
     """
 
-    def __init__(self, folder: Path, inside: Path | None):
+    def __init__(self, folder: Path, inside: Path | None, scratch: Path):
         self._folder, self._inside = folder, inside and inside.resolve()
+        self._scratch = scratch
         self._listing = cache(_listing)
 
     def find(self, name: str) -> list[Source]:
-        if is_data_url(name) or name.lower().startswith(("http://", "https://")):
-            return [Source("an inline image" if is_data_url(name) else name, name)]
+        if is_data_url(name) or _BASE64.fullmatch(name, endpos=4096):
+            return [self._saved(name if is_data_url(name) else f"data:;base64,{name}")]
+        if name.lower().startswith(("http://", "https://")):
+            return [Source(name, name)]
         whole = Path(name.replace("\\", "/"))
         # A table from another computer has its paths, and the photos now lie beside it.
         foreign = whole.is_absolute() or ":" in name or self._inside
-        for path in (whole, *[Path(whole.name)] * bool(foreign)):
+        # Benchmarks name pictures from inside `images`, or keep that folder one level up.
+        published = Path(".." if whole.parts[:1] == ("images",) else "images", whole)
+        for path in (whole, *[Path(whole.name)] * bool(foreign), published):
             if found := self._walk(path):
                 return sources_in(found, name)
         raise ImageError(f"there is no file {name:.200} beside the table; correct the name")
+
+    def _saved(self, url: str) -> Source:
+        content = decode_data_url(url, INLINE)
+        path = self._scratch / f".inline-{hashlib.sha256(content).hexdigest()}"
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        return Source(INLINE, path)
 
     def _walk(self, path: Path) -> Path | None:
         found = self._folder

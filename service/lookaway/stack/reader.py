@@ -7,6 +7,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,9 +16,11 @@ from typing import Any
 from natsort import natsorted, ns
 
 from lookaway.errors import LookawayError
+from lookaway.gateway.downloads import is_data_url
 from lookaway.stack import pictures, tables
+from lookaway.stack.columns import Row
 from lookaway.stack.layout import OUTPUTS, STATE_FOLDER
-from lookaway.stack.pictures import Finder, Source, sources_in
+from lookaway.stack.pictures import INLINE, Finder, Source, sources_in
 
 MAX_ZIP_GIB = 16
 MAX_ZIP_FILES = 200_000
@@ -53,10 +56,13 @@ def read_stack(
     *,
     confined: bool = False,
     skip: Path | None = None,
+    limit: int | None = None,
 ) -> Stack:
-    """A zip is unpacked into `scratch`. A `confined` table can name no file outside `path`."""
+    """Zips and inline images go to `scratch`. A `confined` table names no file outside `path`."""
     try:
-        stack = _read(path, defaults, scratch, path if confined else None, skip and skip.resolve())
+        inside = path if confined else None
+        stack = _read(path, defaults, scratch, inside, skip and skip.resolve(), limit)
+        del stack.entries[limit or len(stack.entries) :]
     except OSError as error:
         raise LookawayError(f"cannot read {error.filename or path}: {error.strerror}") from None
     if not stack.entries:
@@ -72,7 +78,12 @@ def read_stack(
 
 
 def _read(
-    path: Path, defaults: dict[str, Any], scratch: Path, inside: Path | None, skip: Path | None
+    path: Path,
+    defaults: dict[str, Any],
+    scratch: Path,
+    inside: Path | None,
+    skip: Path | None,
+    limit: int | None,
 ) -> Stack:
     if path.is_dir():
         root, files = path, _files_in(path, skip)
@@ -84,12 +95,13 @@ def _read(
         files = _files_in(root, None)
     names = {file: str(file.relative_to(root)) for file in files}
 
-    if found := [file for file in files if file.suffix.lower() in tables.SUFFIXES]:
+    suffixes = (*tables.SUFFIXES, *[tables.DOCUMENT_SUFFIX] * (files == [path]))
+    if found := [file for file in files if file.suffix.lower() in suffixes]:
         if len(found) > 1:
             listed = ", ".join(names[file] for file in found[:5])
             raise LookawayError(f"there are several tables ({listed}); give one, or keep only one")
-        finder = Finder(found[0].parent, inside)
-        entries = [_entry(row, defaults, finder) for row in tables.read_rows(found[0])]
+        finder = Finder(found[0].parent, inside, scratch)
+        entries = _entries(tables.read_rows(found[0]), defaults, finder, limit)
         used = {s.location for entry in entries for s in entry.image + entry.work_image}
         return Stack(entries, [names[f] for f in files if f not in used and f != found[0]])
 
@@ -151,7 +163,30 @@ def _settle_answer(columns: dict[str, Any], defaults: dict[str, Any]) -> None:
         columns["key"] = answer
 
 
-def _entry(row: tables.Row, defaults: dict[str, Any], finder: Finder) -> Entry:
+def _entries(
+    rows: Iterable[Row], defaults: dict[str, Any], finder: Finder, limit: int | None
+) -> list[Entry]:
+    """In VLMEvalKit's files, a short image cell is the index of the row that holds the image."""
+    entries: list[Entry] = []
+    holders: dict[str, list[Source]] = {}
+    borrowers: dict[str, list[Entry]] = {}
+    for row in rows:
+        entry, cell = _entry(row, defaults, finder), row.fields.get("image")
+        if entry.image and entry.image[0].name == INLINE:
+            holders[entry.id] = entry.image
+        if not limit or len(entries) < limit:
+            entries.append(entry)
+            if isinstance(cell, str) and 0 < len(cell) <= 64 and not (entry.image or row.fault):
+                borrowers.setdefault(cell, []).append(entry)
+        for index in (entry.id, str(cell)[:65]):
+            for borrower in borrowers.pop(index, ()) if index in holders else ():
+                borrower.image, borrower.fault = holders[index], None
+        if len(entries) == limit and not any(map(str.isdecimal, borrowers)):
+            break
+    return entries
+
+
+def _entry(row: Row, defaults: dict[str, Any], finder: Finder) -> Entry:
     _settle_answer(row.fields, defaults)
     given = {name: value for name, value in row.fields.items() if value not in ("", [])}
     entry = Entry(str(given.pop("id", row.place)), row.place, fault=row.fault)
@@ -166,11 +201,19 @@ def _entry(row: tables.Row, defaults: dict[str, Any], finder: Finder) -> Entry:
         given.setdefault("work", "")  # A blank answer is marked too.
 
     lettered = [given.pop(letter) for letter in "ABCDEFGH" if letter in given]
-    if choices := _list(given.pop("choices", lettered), r"[|;\n]"):
+    listed = given.pop("choices", lettered)
+    labelled = isinstance(listed, str) and re.match(r"A\..*;\s*B\.", listed, re.DOTALL)
+    if labelled:  # WeMath's "A. x;B. y", where a choice may hold any separator.
+        listed = re.split(r"(?:^|;)\s*[A-H]\.", listed)
+    if choices := _list(listed, r"[|;\n]"):
         given["choices"] = [re.sub(r"^\(?[A-H][.)]\s+", "", choice) for choice in choices]
     unit = given.pop("unit", None)
     if unit and not choices and re.fullmatch(r"[-\d.,/]+", str(given.get("key"))):
         given["key"] += f" {unit}"
+    if "question" in given:  # MathVision marks where each figure stood.
+        parts = given.pop("hint", None), re.sub(r"<image\d+>", "", str(given["question"])).strip()
+        given["question"] = "\n".join(filter(None, parts))
+    given.pop("hint", None)
     if "task" in given:
         given["task"] = str(given["task"]).lower()
     entry.fields = given
@@ -192,6 +235,8 @@ def _list(cell: Any, separators: str) -> list[str]:
 
 def _find(cell: Any, finder: Finder) -> list[Source]:
     if isinstance(cell, str):
+        if is_data_url(cell):
+            return finder.find(cell)
         with suppress(LookawayError):  # A single name may have a comma.
             return finder.find(cell)
     return [source for name in _list(cell, r"[|;,\n]") for source in finder.find(name)]

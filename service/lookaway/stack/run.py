@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from lookaway.errors import ImageError, NotFound
@@ -130,10 +130,7 @@ class Run:
             yield batch
 
     def _encoded(self, digests: list[str], max_pixels: int) -> Iterator[tuple[str, bytes]]:
-        @lru_cache(maxsize=16)
-        def url_of(source: Source) -> str:
-            picture = source.read()
-            return picture.for_model(max_pixels).url if picture else str(source.location)
+        url_of = lru_cache(maxsize=16)(partial(Source.url, max_pixels=max_pixels))
 
         def encode(digest: str) -> bytes:
             entry = self._by_digest[digest]

@@ -84,10 +84,7 @@ class Tutor:
     def _read(self, task: Task, choice: Json) -> tuple[Status, Reading | None]:
         if choice["finish_reason"] != "stop":
             return "truncated", None
-        text, markers = choice["message"]["content"], self._profile.markers
-        if markers and not self._profile.reasoning_parser:
-            text = text.rpartition(markers.end)[2]
-            text = "" if markers.start in text else re.sub(r"</?CONCLUSION>", "\n", text)
+        text = final_text(self._profile, choice["message"]["content"])
         try:
             return "ok", tagged.read(task, text)
         except tagged.Unparsed:
@@ -143,6 +140,15 @@ class Tutor:
         return await self._grader.grade(
             problem.key, answer, problem.choices or (), problem.precision
         )
+
+
+def final_text(profile: Profile, content: str) -> str:
+    """Without the reasoning, where SGLang has no parser to take it out."""
+    markers = profile.markers
+    if not markers or profile.reasoning_parser:
+        return content
+    text = content.rpartition(markers.end)[2]
+    return "" if markers.start in text else re.sub(r"</?CONCLUSION>", "\n", text)
 
 
 def _ballot(problem: Problem, reading: Reading | None) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 import openai
 
-from lookaway.errors import LookawayError
+from lookaway.errors import EngineError, LookawayError
 
 _REFRESH_SECONDS = 0.1
 
@@ -22,6 +22,7 @@ class Card:
     default_after: int
     max_body_bytes: int
     kv_token_bytes: int | None
+    profile: dict[str, Any]
 
 
 @dataclass
@@ -36,13 +37,23 @@ class Answer:
     first_token_seconds: float = 0
     seconds: float = 0
 
+    @property
+    def placed_events(self) -> list[dict[str, Any]]:
+        """Each follows the chunk that holds the last token written under the old view."""
+        placed, ends = [], self.ends or [(0, 0, 0)]
+        for event in self.report["events"] if self.report else ():
+            _, reasoning, text = next((end for end in ends if end[0] > event["at"]), ends[-1])
+            part, offset = ("text", text) if text or not reasoning else ("reasoning", reasoning)
+            placed.append(event | {"part": part, "offset": offset})
+        return placed
+
 
 class Api:
-    def __init__(self, url: str):
+    def __init__(self, url: str, retries: int = 0):
         self._client = openai.AsyncOpenAI(
             base_url=f"{url}/v1",
             api_key="none",
-            max_retries=0,
+            max_retries=retries,
             timeout=None,
             http_client=httpx.AsyncClient(trust_env=False, limits=httpx.Limits()),
         )
@@ -73,9 +84,13 @@ class Api:
                         shown = time.monotonic() - started
         except openai.APIError as error:
             body = error.body if isinstance(error.body, dict) else {}
-            raise LookawayError(body.get("message", "the service does not answer")) from None
+            kind = LookawayError if getattr(error, "status_code", 0) in (400, 413) else EngineError
+            raise kind(body.get("message", "the service does not answer")) from None
         except httpx.TransportError:
-            raise LookawayError("the connection to the service broke; ask again") from None
+            raise EngineError("the connection to the service broke; ask again") from None
+
+    async def close(self) -> None:
+        await self._client.close()
 
     def _as(self, key: str) -> openai.AsyncOpenAI:
         return self._client.with_options(api_key=key or "none")

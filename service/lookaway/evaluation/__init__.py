@@ -1,0 +1,1 @@
+"""`lookaway eval`: what withdrawal costs in accuracy."""

@@ -1,0 +1,102 @@
+"""Finds the cheapest option whose loss stays within a bound, and writes it as a profile."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from statistics import median
+from typing import Any
+
+import tomlkit
+
+from lookaway.errors import LookawayError
+from lookaway.evaluation.arms import OFF, Arm
+from lookaway.evaluation.problems import Item
+from lookaway.evaluation.scores import Score, score_all
+from lookaway.evaluation.trials import Trials
+from radix_ext.profiles import Profile
+
+FEWEST_PROBLEMS = 20
+_SHARES_OF_AN_ANSWER = (1 / 8, 1 / 4, 1 / 2, 3 / 4)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    bound: float
+    candidates: dict[str, Score]
+    """On the half of the problems that chooses."""
+    chosen: Arm | None
+    check: Score | None
+    """Of the chosen one, on the other half."""
+
+    @property
+    def confirmed(self) -> bool:
+        return bool(self.check and _passes(self.check, self.bound))
+
+    def describe(self) -> str:
+        if not (self.chosen and self.check):
+            return (
+                f"No setting saves reads and loses at most {self.bound:g} points. Keep the image."
+            )
+        check = self.check
+        found = (
+            f"{self.chosen.name} was the cheapest. On {check.problems:,} other problems it saves "
+            f"{check.kv_reads_saved:.0f}% of the reads, and differs by {check.difference:+} points"
+        )
+        if self.confirmed:
+            return f"{found}. By its interval: {self.check.conclusion}."
+        return f"{found}. That does not confirm it, so no profile is written."
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "candidates": {name: score.as_json() for name, score in self.candidates.items()},
+            "chosen": self.chosen and self.chosen.option,
+            "check": self.check and self.check.as_json(),
+            "confirmed": self.confirmed,
+        }
+
+    def profile_text(self, profile: Profile) -> str:
+        assert self.chosen
+        fields = profile.model_dump(mode="json", exclude_defaults=True)
+        fields |= {"default_after": self.chosen.option["after"], "vision": self.chosen.option}
+        return f"# {self.describe()}\n{tomlkit.dumps(fields)}"
+
+
+def calibrate(trials: Trials, items: Sequence[Item], bound: float) -> Calibration:
+    choosing, checking = split(items)
+    kept = trials.run("off", choosing, lambda _: [OFF]).get(OFF.name)
+    if not (kept and checking):
+        raise LookawayError("calibration needs two pictures or more that the model can answer")
+    arms = candidates(median(row["tokens"] for row in kept.values()), bool(trials.profile.markers))
+    scores = score_all(trials.run("choosing", choosing, lambda _: [OFF, *arms]), bound)
+    passing = [arm for arm in arms if arm.name in scores and _passes(scores[arm.name], bound)]
+    chosen = min(passing, key=lambda arm: scores[arm.name].kv_reads, default=None)
+    if not chosen:
+        return Calibration(bound, scores, None, None)
+    table = trials.run("confirming", checking, lambda _: [OFF, chosen])
+    return Calibration(bound, scores, chosen, score_all(table, bound).get(chosen.name))
+
+
+def split(items: Sequence[Item]) -> tuple[list[Item], list[Item]]:
+    """At random, but problems that share a picture stay on one side."""
+    groups: dict[tuple[str, ...], list[Item]] = {}
+    for item in items:
+        pictures = tuple(source.identity() for source in item.pictures)
+        groups.setdefault(pictures or (item.id,), []).append(item)
+    halves: tuple[list[Item], list[Item]] = [], []
+    for group in Random(0).sample(list(groups.values()), len(groups)):
+        min(halves, key=len).extend(group)
+    return halves
+
+
+def candidates(usual_tokens: float, reasons: bool) -> list[Arm]:
+    revisits: list[dict[str, Any]] = [{}, {"max_revisits": 2}]
+    if reasons:
+        revisits.append({"max_revisits": 2, "for_answer": True})
+    afters = sorted({round(share * usual_tokens) for share in _SHARES_OF_AN_ANSWER})
+    return [
+        Arm.of({"policy": "mvw", "after": after, **each}) for after in afters for each in revisits
+    ]
+
+
+def _passes(score: Score, bound: float) -> bool:
+    return score.difference.value >= -bound and score.withdrawn > 0 and score.kv_reads_saved > 0

@@ -1,0 +1,117 @@
+"""Asks problems through the service, grades the answers, and keeps them for a later run."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tqdm import tqdm
+
+from lookaway.address import Address
+from lookaway.api_client import Answer, Api
+from lookaway.errors import EngineError, LookawayError
+from lookaway.evaluation.arms import Arm
+from lookaway.evaluation.problems import Item
+from lookaway.grading.grader import Grader
+from lookaway.stack.journal import Journal
+from lookaway.tutor.tutor import final_text
+from radix_ext.profiles import Profile
+
+Row = dict[str, Any]
+Table = dict[str, dict[str, Row]]
+"""By arm, and then by problem."""
+
+_RETRIES = 10
+
+
+@dataclass
+class Trials:
+    address: Address
+    model: str
+    profile: Profile
+    sampling: dict[str, Any]
+    journal: Journal
+    concurrency: int
+    grader: Grader = field(default_factory=Grader)
+    faults: dict[str, str] = field(default_factory=dict)
+    """Why a problem lacks an answer, by its place."""
+    _outages: int = 0
+
+    def run(
+        self, stage: str, items: Sequence[Item], arms: Callable[[Item], Sequence[Arm]]
+    ) -> Table:
+        """A problem that fails under one arm is left out of all, so that they stay paired."""
+        wanted = {item.id: {self._digest(item, arm): arm for arm in arms(item)} for item in items}
+        known = self.journal.results
+        digests = [digest for each in wanted.values() for digest in each]
+        done = sum(digest in known for digest in digests)
+        with tqdm(desc=stage, total=len(digests), initial=done, unit="answer") as bar:
+            asyncio.run(self._ask_all(iter(items), wanted, bar.update))
+        table: Table = {}
+        for item in items:
+            if all(digest in known for digest in wanted[item.id]):
+                for digest, arm in wanted[item.id].items():
+                    table.setdefault(arm.name, {})[item.id] = known[digest]
+        return table
+
+    async def verdict(self, item: Item, text: str, finished: bool) -> Row:
+        if not finished:
+            return {"verdict": "truncated"}
+        problem, answer = item.problem, final_text(self.profile, text)
+        assert problem.key
+        grade = await self.grader.grade(
+            problem.key, answer, problem.choices or (), problem.precision
+        )
+        return grade.model_dump(exclude_none=True)
+
+    def _digest(self, item: Item, arm: Arm) -> str:
+        profile = self.profile.model_dump(mode="json", exclude={"vision"})
+        return item.digest(self.model, profile, self.sampling, arm.option, arm.blind)
+
+    async def _ask_all(
+        self, items: Iterator[Item], wanted: dict[str, dict[str, Arm]], count: Callable[[], object]
+    ) -> None:
+        api = Api(self.address.url.rstrip("/").removesuffix("/v1"), _RETRIES)
+
+        async def work() -> None:
+            for item in items:
+                try:
+                    await self._ask(api, item, wanted[item.id], count)
+                except LookawayError as error:
+                    self.faults[item.place] = str(error)
+                    self._outages += isinstance(error, EngineError)
+                    if self._outages > self.concurrency:
+                        raise EngineError(f"{error}. Run the same command to go on") from None
+
+        try:
+            await asyncio.gather(*(work() for _ in range(self.concurrency)))
+        finally:
+            await api.close()
+
+    async def _ask(
+        self, api: Api, item: Item, arms: dict[str, Arm], count: Callable[[], object]
+    ) -> None:
+        """One arm after another, so that the later ones find the prompt in the cache."""
+        urls: list[str] = []
+        for digest, arm in arms.items():
+            if digest in self.journal.results:
+                continue
+            urls = urls or await asyncio.to_thread(self._urls, item)
+            answer, messages = Answer(), item.messages([] if arm.blind else urls)
+            request = {"messages": messages, "vision": arm.option, **self.sampling}
+            async for _ in api.stream(self.address.key, answer, **request):
+                pass
+            if not answer.report:
+                raise EngineError("the answer broke off")
+            verdict = await self.verdict(item, answer.text, answer.finish_reason == "stop")
+            written = {"reasoning": answer.reasoning, "text": answer.text}
+            report = answer.report | {"events": answer.placed_events}
+            tokens = answer.usage["completion_tokens"]
+            self.journal.note_result(
+                digest, {**verdict, "tokens": tokens, **written, "vision": report}
+            )
+            self._outages = 0
+            count()
+
+    def _urls(self, item: Item) -> list[str]:
+        return [source.url(self.profile.max_pixels) for source in item.pictures]
