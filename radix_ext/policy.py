@@ -95,5 +95,5 @@ def resolve(
         reflect_after=profile.default_after if tvc else None,
         look_for=option.look_for or 64,
         for_answer=bool(option.for_answer),
-        pool=option.pool or 4,
+        pool=option.pool or profile.default_pool,
     )

@@ -61,6 +61,8 @@ class Profile(BaseModel):
     """The MVW paper's M."""
     vision: dict[str, Any] = {"policy": "auto"}
     """The option that the service gives to a request that has none."""
+    default_pool: Literal[1, 2, 4] = 4
+    """The TVC paper's."""
     max_pixels: int = Field(gt=0)
     """The image token budget, as the area that an image is shrunk to."""
     processor_options: dict[str, Any] = {}

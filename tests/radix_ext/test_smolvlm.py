@@ -34,7 +34,8 @@ def test_two_images_and_a_retraction(engine):
 
 def test_tiles_kept_restored_and_reprefilled(engine):
     text = prompt("<image>Describe this sum.")
-    engine.assert_all_exact([Case([worksheet(3)], v, text) for v in ("off", restore(1, 6), tvc(6))])
+    visions = "off", restore(1, 6), tvc(6), tvc(6, pool=4)
+    engine.assert_all_exact([Case([worksheet(3)], vision, text) for vision in visions])
 
 
 def test_a_late_question_is_answered_rightly_only_after_a_restore(engine):

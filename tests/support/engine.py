@@ -172,7 +172,7 @@ class Engine:
     def error(self, case, reply, changes):
         """The worst gap in log-probability between the reply and the reference."""
         tokens = reply["output_ids"]
-        pool = case.option.get("pool", 4)
+        pool = case.option.get("pool", self.profile.default_pool)
         expected = self.reference.log_probs(
             self._prompt(case), case.images, tokens, changes, pool, **case.processor_inputs
         ).clone()

@@ -1,6 +1,5 @@
 """The KV that an answer held, token by token, from its report."""
 
-import math
 from itertools import pairwise
 
 import gradio as gr
@@ -11,19 +10,20 @@ from radix_ext.report import describe_reads
 
 KEPT = "image kept"
 _COLUMNS = ["output tokens", "KV held (MiB)", "view"]
-_POOL = 4
 _MIB = 1 << 20
 
 
 def held_tokens(answer: Answer) -> list[tuple[int, int]]:
     """The corners of the line of KV tokens over output tokens.
 
-    After a re-prefill it is an estimate: the report does not give the pooled image's size.
+    After a re-prefill it is an estimate: the pooled image is what was recomputed beside the text.
     """
     assert answer.report
     image, last = answer.report["image_tokens"], answer.usage["completion_tokens"]
     text = answer.usage["prompt_tokens"] - image
-    sizes = {"withdraw": 0, "restore": image, "reprefill": math.ceil(image / _POOL**2)}
+    rebuilt = [text + e["at"] for e in answer.report["events"] if e["kind"] == "reprefill"]
+    pooled = (answer.report["recomputed_tokens"] - sum(rebuilt)) // max(len(rebuilt), 1)
+    sizes = {"withdraw": 0, "restore": image, "reprefill": min(max(pooled, 0), image)}
     corners, in_view = [(0, text + image)], image
     for event in answer.report["events"]:
         before, in_view = in_view, sizes.get(event["kind"], in_view)
