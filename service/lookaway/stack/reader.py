@@ -200,7 +200,10 @@ def _entry(row: Row, defaults: dict[str, Any], finder: Finder) -> Entry:
     if "work" in row.fields and not entry.work_image:
         given.setdefault("work", "")  # A blank answer is marked too.
 
-    lettered = [given.pop(letter) for letter in "ABCDEFGH" if letter in given]
+    letters = "".join(letter for letter in "ABCDEFGH" if letter in given)
+    if not "ABCDEFGH".startswith(letters):  # The later ones would move up, and miss their key.
+        entry.fault = entry.fault or "a choice is empty before the last one; fill it in"
+    lettered = [given.pop(letter) for letter in letters]
     listed = given.pop("choices", lettered)
     labelled = isinstance(listed, str) and re.match(r"A\..*;\s*B\.", listed, re.DOTALL)
     if labelled:  # WeMath's "A. x;B. y", where a choice may hold any separator.

@@ -19,13 +19,16 @@ def open_text(path: Path, newline: str | None = "") -> Iterator[TextIO]:
         sample = file.read(_SAMPLE_BYTES)
     if len(sample) == _SAMPLE_BYTES:
         sample = sample.rstrip(_HIGH_BYTES)  # The cut may lie inside a character.
-    found = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
+    )
+    # It can take rare Chinese characters for noise, and then prefer to misread them.
+    is_utf8 = any("utf_8" in match.could_be_from_charset for match in matches)
+    found = matches.best()
     refusal = LookawayError(f"{path.name} is not text; save it as CSV or JSONL in UTF-8")
     if found is None:
         raise refusal
-    encoding = found.encoding.replace("utf_8", "utf_8_sig")
+    encoding = "utf_8_sig" if is_utf8 and found.encoding != "utf_16" else found.encoding
     try:
         with path.open(encoding=encoding, newline=newline) as text:
             yield text

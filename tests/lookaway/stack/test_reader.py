@@ -168,3 +168,15 @@ def test_an_uploaded_table_reaches_no_file_outside_its_folder(folder):
 def test_what_cannot_be_read_is_explained(folder, name, content, cause):
     with pytest.raises(LookawayError, match=cause):
         read(folder / name, content)
+
+
+def test_rare_characters_in_utf8_stay_what_they_are(folder):
+    question = "担辑劳炽" * 3
+    [entry] = read(folder / "a.json", f'[{{"question": "{question}", "answer": 1.5}}]')
+    assert entry.fields["question"] == question
+
+
+def test_an_empty_choice_does_not_shift_the_others(folder):
+    gap, short = read(folder / "a.csv", "question,A,B,C,key\nWell?,,1,2,B\nAnd?,1,2,,B\n")
+    assert "a choice is empty" in gap.fault
+    assert (short.fault, short.fields["choices"]) == (None, ["1", "2"])
