@@ -8,5 +8,10 @@ class Address(NamedTuple):
     key: str
 
     @property
+    def root(self) -> str:
+        """Users often give the URL as OpenAI's clients take it."""
+        return self.url.rstrip("/").removesuffix("/v1")
+
+    @property
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.key}"}

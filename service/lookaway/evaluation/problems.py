@@ -1,13 +1,12 @@
 """The problems that can be graded, and how each is put to the model."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from typing import Any, Self
 
 from lookaway.errors import LookawayError
 from lookaway.gateway.schema import parse
 from lookaway.sampling import PLAIN_SAMPLING
+from lookaway.stack.journal import digest_of
 from lookaway.stack.pictures import Source
 from lookaway.stack.reader import Entry
 from lookaway.tutor.prompts import user_content
@@ -39,8 +38,7 @@ class Item:
 
     def digest(self, *more: object) -> str:
         pictures = [source.identity() for source in self.pictures]
-        asked = json.dumps([self.id, self.problem.model_dump(), pictures, more], sort_keys=True)
-        return hashlib.sha256(asked.encode()).hexdigest()[:32]
+        return digest_of(self.id, self.problem.model_dump(), pictures, more)
 
 
 def sampling_for(profile: Profile, **given: Any) -> dict[str, Any]:

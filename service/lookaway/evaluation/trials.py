@@ -71,7 +71,7 @@ class Trials:
     async def _ask_all(
         self, items: Iterator[Item], wanted: dict[str, dict[str, Arm]], count: Callable[[], object]
     ) -> None:
-        api = Api(self.address.url.rstrip("/").removesuffix("/v1"), _RETRIES)
+        api = Api(self.address.root, _RETRIES)
 
         async def work() -> None:
             for item in items:

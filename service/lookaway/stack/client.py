@@ -18,7 +18,7 @@ Json = dict[str, Any]
 class Client:
     def __init__(self, address: Address, out: Path):
         self._run = hashlib.sha256(os.fsencode(out.resolve())).hexdigest()
-        self._url = address.url.rstrip("/").removesuffix("/v1")
+        self._url = address.root
         self._http = httpx.Client(headers=address.headers, timeout=300, trust_env=False)
 
     def card(self, patience: float = 0) -> Json:

@@ -1,6 +1,7 @@
 """What a run has sent and received, so that the next one resumes."""
 
 import fcntl
+import hashlib
 import json
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,6 +13,10 @@ from lookaway.stack.layout import STATE_FOLDER
 
 FORMAT = 1
 Json = dict[str, Any]
+
+
+def digest_of(*asked: object) -> str:
+    return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:32]
 
 
 class Journal:

@@ -1,6 +1,5 @@
 """Sends a stack through the service in batches, and gathers the results."""
 
-import hashlib
 import json
 import os
 import time
@@ -13,7 +12,7 @@ from typing import Any
 
 from lookaway.errors import ImageError, NotFound
 from lookaway.stack.client import Client
-from lookaway.stack.journal import Journal
+from lookaway.stack.journal import Journal, digest_of
 from lookaway.stack.pictures import Source
 from lookaway.stack.reader import Entry
 
@@ -154,8 +153,7 @@ class Run:
 
 def _digest(entry: Entry, model: str) -> str:
     pictures = [[source.identity() for source in part] for part in (entry.image, entry.work_image)]
-    asked = json.dumps([model, entry.id, entry.fields, pictures], sort_keys=True)
-    return hashlib.sha256(asked.encode()).hexdigest()[:32]
+    return digest_of(model, entry.id, entry.fields, pictures)
 
 
 def _error(code: str, message: str) -> Json:
