@@ -5,7 +5,7 @@ import time
 
 from ray.serve.request_router import PendingRequest, RequestRouter, RunningReplica
 
-from lookaway.cluster.routing import Routing
+from lookaway.cluster.routing import Routing, usable_reports
 
 
 class ImageRouter(RequestRouter):
@@ -25,11 +25,7 @@ class ImageRouter(RequestRouter):
         shuffled = random.sample(candidate_replicas, len(candidate_replicas))
         replicas = {replica.replica_id.unique_id: replica for replica in shuffled}
         untried = {name: each for name, each in replicas.items() if name not in demand.tried}
-        reports = {
-            name: report
-            for name, replica in untried.items()
-            if (report := replica.routing_stats.get("report"))
-        }
+        reports = usable_reports({name: each.routing_stats for name, each in untried.items()})
         fallback = list((untried or replicas).values())
         if not reports:
             return [fallback]

@@ -26,6 +26,13 @@ class Report:
     """The digests of what it holds, joined. Every gateway gets them all, twice a second."""
 
 
+def usable_reports(stats: Mapping[str, Mapping[str, Report | None]]) -> dict[str, Report]:
+    """A dead engine reports None. A replica that has not reported yet is new, and so empty."""
+    some = next((report for each in stats.values() if (report := each.get("report"))), None)
+    empty = some and Report(some.capacity, 0, b"")
+    return {name: report for name, each in stats.items() if (report := each.get("report", empty))}
+
+
 class RecentParts:
     """A replica's guess at what its tree holds: the latest parts, up to the size of its pool."""
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lookaway.cluster.routing import RecentParts, Report, Routing
+from lookaway.cluster.routing import RecentParts, Report, Routing, usable_reports
 from lookaway.engines import CHAT_PRIORITY, Capacity
 from lookaway.gateway.demand import estimate_demand
 from lookaway.gateway.schema import ChatRequest
@@ -51,6 +51,12 @@ def report(load, *seen):
 def test_what_a_replica_holds_draws_a_request(earlier, now, goes_to):
     reports = {"emptier": report(0.4), "holder": report(0.6, earlier)}
     assert Routing().choose(now, reports, 0) == goes_to
+
+
+def test_a_new_replica_takes_requests_before_its_first_report():
+    stats = {"full": {"report": report(1.2)}, "dead": {"report": None}, "new": {}}
+    assert Routing().choose(demand(user("Hello")), usable_reports(stats), 0) == "new"
+    assert usable_reports({"dead": {"report": None}, "new": {}}) == {}
 
 
 def test_of_two_that_hold_the_image_a_follow_up_goes_to_the_one_with_its_chat():
