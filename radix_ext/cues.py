@@ -7,12 +7,16 @@ LONGEST_CUE = 64
 """In bytes."""
 
 
+def cue_pattern(cues: Sequence[str]) -> str:
+    # A letter before the phrase would make it the end of another word.
+    return f"(?i)(?<![a-z])(?:{'|'.join(cues)})"
+
+
 class CueWatcher:
     """Matches in bytes, so it does not matter how a phrase is split into tokens."""
 
     def __init__(self, cues: Sequence[str], vocabulary: Sequence[bytes]):
-        # A letter before the phrase would make it the end of another word.
-        self._search = re.compile(f"(?i)(?<![a-z])(?:{'|'.join(cues)})".encode()).search
+        self._search = re.compile(cue_pattern(cues).encode()).search
         self._vocabulary = vocabulary
         self._unmatched = b" "
         """Its first byte is only there to be looked behind at."""

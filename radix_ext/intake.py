@@ -14,7 +14,7 @@ from xgrammar import TokenizerInfo
 from radix_ext.context import Context
 from radix_ext.cross_attention import encoder_spans
 from radix_ext.policy import OptionError, VisionOption, parse_option, resolve
-from radix_ext.profiles import Profile, ProfileError, find_profile
+from radix_ext.profiles import CONFIG_KEY, Profile, ProfileError, find_profile
 from radix_ext.reasoning import ReasoningTracker
 from radix_ext.report import Tokens
 from radix_ext.reprefill import Reprefill
@@ -37,7 +37,8 @@ class Intake:
         self._layers = _attention_layers(config)
 
         try:
-            self._profile: Profile = find_profile(config.hf_config.architectures)
+            carried = getattr(config.hf_config, CONFIG_KEY, None)
+            self._profile: Profile = find_profile(config.hf_config.architectures, carried)
         except ProfileError as error:
             self.refusal = str(error)
             return

@@ -1,6 +1,7 @@
 """An image made smaller, as TVC shows it again: its embeddings, averaged over its grid."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -12,10 +13,11 @@ class Grid(NamedTuple):
     columns: int
 
     @classmethod
-    def of(cls, tokens: int, shape: tuple[int, int] = (1, 1)) -> "Grid":
-        """The grid of `tokens` cells whose sides are in the ratio of `shape`."""
-        rows = math.isqrt(tokens * shape[0] // shape[1])
-        if not rows or rows * rows * shape[1] != tokens * shape[0] or tokens % rows:
+    def of(cls, tokens: int, shape: Sequence[int] = (1, 1)) -> "Grid":
+        """The grid of `tokens` cells whose sides are in the ratio that ends `shape`."""
+        *_, height, width = shape
+        rows = math.isqrt(tokens * height // width)
+        if not rows or rows * rows * width != tokens * height or tokens % rows:
             raise ValueError(f"{tokens} tokens make no grid of the shape {shape}")
         return cls(rows, tokens // rows)
 

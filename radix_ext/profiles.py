@@ -11,6 +11,13 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from radix_ext.settings import PROFILE_VARIABLE
 
+CONFIG_KEY = "radix_ext_profile"
+"""Where a model's config.json may carry a profile of its own."""
+BRIDGE = "Let me see the image again:"
+REFLECTION_CUES = (
+    "(wait|hmm|alternatively|hold on)[,.]",
+    "let( me|'s) (check|double-check|recheck|verify|reconsider|think again)",
+)
 _FAMILIES = Path(__file__).with_name("families")
 _PICTURE = "(the|this) (image|picture|figure|diagram|chart|graph|table|photo)"
 
@@ -77,11 +84,8 @@ class Profile(BaseModel):
         f"(check|recheck|re-check|examine|re-examine|revisit|back to|another look at) {_PICTURE}",
         f"{_PICTURE} again",
     )
-    reflection_cues: Cues = (
-        "(wait|hmm|alternatively|hold on)[,.]",
-        "let( me|'s) (check|double-check|recheck|verify|reconsider|think again)",
-    )
-    bridge: str = "Let me see the image again:"
+    reflection_cues: Cues = REFLECTION_CUES
+    bridge: str = BRIDGE
     image_frame: Pattern | None = None
     """An image's whole place in a prompt, with `{image}` for each run of image tokens."""
     grid: Text | None = None
@@ -90,19 +94,27 @@ class Profile(BaseModel):
 
 def load_profile(path: Path) -> Profile:
     try:
-        return Profile.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        return _validated(tomllib.loads(path.read_text("utf-8-sig")), str(path))
     except OSError as error:
         cause = f"{error.strerror}; give the path of a profile"
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         cause = f"not TOML in UTF-8: {error}"
-    except ValidationError as error:
-        cause = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
     raise ProfileError(f"profile {path}: {cause}")
 
 
-def find_profile(architectures: Iterable[str]) -> Profile:
-    """The profile for the `architectures` of a model's config. A user's own is the only choice."""
+def _validated(fields: object, source: str) -> Profile:
+    try:
+        return Profile.model_validate(fields)
+    except ValidationError as error:
+        cause = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise ProfileError(f"profile {source}: {cause}") from None
+
+
+def find_profile(architectures: Iterable[str], carried: object = None) -> Profile:
+    """A user's own, else the one `carried` in a model's config, else that of its family."""
     own = os.environ.get(PROFILE_VARIABLE)
+    if carried and not own:
+        return _validated(carried, f"in config.json, under {CONFIG_KEY}")
     paths = [Path(own)] if own else sorted(_FAMILIES.glob("*.toml"))
     profiles, names = [load_profile(path) for path in paths], list(architectures)
     for profile in profiles:

@@ -4,7 +4,7 @@ import ctypes
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,19 +15,24 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from lookaway.errors import ModelError
 from radix_ext.policy import OptionError, PolicyName, parse_option
-from radix_ext.profiles import Profile, ProfileError, find_profile
+from radix_ext.profiles import CONFIG_KEY, Profile, ProfileError, find_profile
 from radix_ext.settings import PROFILE_VARIABLE
 
 GPU_MODEL = "Qwen/Qwen3-VL-8B-Thinking"
 CPU_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
-def has_gpu() -> bool:
+def count_gpus() -> int:
     """Asks the CUDA driver, which honours CUDA_VISIBLE_DEVICES and loads faster than torch."""
-    try:
-        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
-    except OSError:
-        return False
+    count = ctypes.c_int(0)
+    with suppress(OSError):
+        if (driver := ctypes.CDLL("libcuda.so.1")).cuInit(0) == 0:
+            driver.cuDeviceGetCount(ctypes.byref(count))
+    return count.value
+
+
+def has_gpu() -> bool:
+    return count_gpus() > 0
 
 
 def default_model() -> str:
@@ -60,7 +65,7 @@ class Model:
         """Reads the config alone, so that a model we cannot serve is never downloaded."""
         config = read_config(name)
         try:
-            profile = find_profile(config.get("architectures") or ())
+            profile = find_profile(config.get("architectures") or (), config.get(CONFIG_KEY))
             parse_option(profile.vision)
         except ProfileError as error:
             raise ModelError(f"cannot serve {name}: {error}") from None
