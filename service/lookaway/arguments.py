@@ -43,13 +43,15 @@ def json_object(text: str) -> dict[str, Any]:
     raise argparse.ArgumentTypeError(f"give a JSON object, not {text!r}")
 
 
-def add_model_flags(command: argparse.ArgumentParser) -> None:
+def add_model_flags(command: argparse.ArgumentParser, generates: bool = True) -> None:
     add = command.add_argument_group("the model").add_argument
     add(
         "--model",
         help=f"a folder or a Hugging Face name (default: {GPU_MODEL} with a GPU, else {CPU_MODEL})",
     )
     add("--profile", type=Path, metavar="FILE", help="the profile of a family of your own")
+    if not generates:
+        return
     add(
         "--trust-remote-code",
         action="store_true",
@@ -66,3 +68,28 @@ def add_url_flag(command: argparse.ArgumentParser) -> None:
         help="a running service, whose key is in LOOKAWAY_API_KEY (default: LOOKAWAY_URL, else the "
         "one on port 8000 if no model is named, else one started for this run)",
     )
+
+
+def add_problem_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("file", type=Path, metavar="FILE", help="what `lookaway tutor` reads, or a benchmark")
+    add("--out", type=Path, required=True, metavar="DIR", help="the same DIR again resumes")
+    add("--limit", type=positive, metavar="N", help="only the first N problems")
+    add(
+        "--form",
+        dest="regex",
+        help="what an answer must look like, for a model too small to follow instructions",
+    )
+    add(
+        "--concurrency",
+        type=up_to(1024, 1),
+        default=32,
+        metavar="N",
+        help="chat requests at a time (default: 32)",
+    )
+
+
+def sampling_from(args: argparse.Namespace) -> dict[str, Any]:
+    """The sampling fields that were given."""
+    fields = {name: getattr(args, name, None) for name in ("max_tokens", "temperature", "regex")}
+    return {name: value for name, value in fields.items() if value is not None}

@@ -14,7 +14,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_settings import CliSettingsSource, SettingsError
 
-from lookaway.arguments import add_model_flags, add_url_flag, positive
+from lookaway.arguments import add_model_flags, add_url_flag, positive, sampling_from
 from lookaway.ask import ask
 from lookaway.errors import LookawayError
 from lookaway.models import use_profile
@@ -25,6 +25,8 @@ from radix_ext.policy import OptionError, PolicyName, Revisit, VisionOption, par
 # Imported only when called, because their flags come from modules that are slow to import.
 _OWN_PARSERS = {
     "bench": ("lookaway.bench.command", "measure speed beside the peers"),
+    "distill": ("lookaway.distill.command", "collect a teacher's right answers as training data"),
+    "train": ("lookaway.training.command", "fine-tune a model to revisit or lose its image"),
     "eval": ("lookaway.evaluation.command", "measure what withdrawal costs in accuracy"),
     "plan": ("lookaway.plan.command", "estimate throughput, cost and replicas for a workload"),
 }
@@ -52,13 +54,12 @@ def main(argv: list[str] | None = None) -> int:
 
 def _ask(args: argparse.Namespace) -> None:
     use_profile(args.profile)
-    sampling = {"max_tokens": args.max_tokens, "temperature": args.temperature}
     ask(
         args.image,
         args.question,
         parse_option(_vision_fields(args)),
         model_name=args.model,
-        sampling={name: value for name, value in sampling.items() if value is not None},
+        sampling=sampling_from(args),
         trust_remote_code=args.trust_remote_code,
         as_json=args.json,
     )

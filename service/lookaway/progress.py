@@ -3,9 +3,33 @@
 import sys
 import threading
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Self
 
 _CLEAR_LINE = "\r\x1b[K"
+_NAMED_FAULTS = 10
+
+
+def tell(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def tell_faults(faults: Sequence[tuple[str, str]], listed_in: str) -> None:
+    """The first few, each by its place."""
+    for place, cause in faults[:_NAMED_FAULTS]:
+        tell(f"{place}: {cause}")
+    if len(faults) > _NAMED_FAULTS:
+        tell(f"{listed_in} lists all {len(faults):,}.")
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        tell("Stopped. Run the same command to go on.")
+        raise
 
 
 class Progress:

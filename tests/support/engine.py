@@ -82,7 +82,7 @@ class Engine:
         # A random model must write letters: text that encodes to the same tokens again.
         letters = set(self.tokenizer.encode(string.ascii_letters))
         random_weights = setup.family != "smolvlm"
-        self._banned = (
+        self.banned = (
             set(range(reference.model.config.get_text_config().vocab_size)) - letters
             if random_weights
             else set()
@@ -214,6 +214,6 @@ class Engine:
         return case.prompt.replace(IMAGE, self.reference.image_text)
 
     def _bias(self, case):
-        bias = dict.fromkeys(self._banned, -100.0)
+        bias = dict.fromkeys(self.banned, -100.0)
         bias |= {self.tokenizer.convert_tokens_to_ids(t): b for t, b in case.bias.items()}
         return {str(token): value for token, value in bias.items()}

@@ -37,6 +37,7 @@ SCRIPTS = {
         "**Step 2:** Add.\nAnswer: 12",
     ],
     "be unsure": ["So.</think>Step 1: Guess.\nAnswer: ", ("12 cm", "0.12 m", "13 cm")],
+    "reflect on it": ["It is 11. Wait, ", "one more.</think>Answer: 12"],
     "ramble": ["</think>It might be 12, who knows."],
     "nudge me": [
         "It is 12.</think>Answer: 12\n",
@@ -46,6 +47,8 @@ SCRIPTS = {
         "</think>Student answer: 7\nFirst wrong step: Step 2: a slip\n",
         "Feedback: =Well done.\nVerdict: correct",
     ],
+    # The judge's prompt quotes another script's name, and the later one here wins.
+    "Is the response": ['</think>{"correct": "yes"}'],
 }
 
 

@@ -10,9 +10,9 @@ import tomlkit
 
 from lookaway.errors import LookawayError
 from lookaway.evaluation.arms import OFF, Arm
-from lookaway.evaluation.problems import Item
 from lookaway.evaluation.scores import Score, score_all
 from lookaway.evaluation.trials import Trials
+from lookaway.stack.problems import Item
 from radix_ext.profiles import Profile
 
 FEWEST_PROBLEMS = 20

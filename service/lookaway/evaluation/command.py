@@ -2,28 +2,33 @@
 
 import argparse
 import shutil
-import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from lookaway.arguments import above_zero, add_model_flags, add_url_flag, positive, up_to
+from lookaway.arguments import (
+    above_zero,
+    add_model_flags,
+    add_problem_flags,
+    add_url_flag,
+    positive,
+    sampling_from,
+)
 from lookaway.errors import LookawayError
 from lookaway.evaluation import diagnostics
 from lookaway.evaluation.arms import NO_IMAGE, OFF, Arm
 from lookaway.evaluation.calibration import FEWEST_PROBLEMS, calibrate
 from lookaway.evaluation.outputs import OUTPUTS, Evaluation
-from lookaway.evaluation.problems import Item, sampling_for
 from lookaway.evaluation.scores import as_cells, score_all
 from lookaway.evaluation.trials import Trials
 from lookaway.own_service import own_service
+from lookaway.progress import resumable, tell_faults
 from lookaway.stack.client import Client
 from lookaway.stack.journal import open_journal
 from lookaway.stack.layout import STATE_FOLDER
-from lookaway.stack.reader import read_stack
+from lookaway.stack.problems import Item, read_items
 from lookaway.stack.target import Target
+from lookaway.tutor.tutor import default_sampling
 from radix_ext.profiles import Profile
-
-_NAMED_FAULTS = 10
 
 
 def main(argv: list[str]) -> None:
@@ -40,28 +45,16 @@ def main(argv: list[str]) -> None:
         address = target.running() or service.enter_context(own_service(own_flags))
         card = Client(address, args.out).card()
         profile = Profile.model_validate(card["profile"])
-        sampling = sampling_for(
-            profile, max_tokens=args.max_tokens, temperature=args.temperature, regex=args.form
-        )
+        sampling = default_sampling(profile) | sampling_from(args)
         trials = Trials(
             address, card["id"], profile, sampling, journal, args.concurrency, faults=faults
         )
-        try:
+        with resumable():
             _evaluate(args, trials, items, arms, service)
-        except KeyboardInterrupt:
-            print("Stopped. Run the same command to go on.", file=sys.stderr)
-            raise
 
 
 def _read(args: argparse.Namespace, scratch: Path) -> tuple[list[Item], dict[str, str]]:
-    items, faults = [], {}
-    for entry in read_stack(
-        args.file, {"task": "solve"}, scratch, skip=args.out, limit=args.limit
-    ).entries:
-        try:
-            items.append(Item.of(entry))
-        except LookawayError as error:
-            faults[entry.place] = str(error)
+    items, faults = read_items(args.file, args.out, scratch, args.limit)
     if not items:
         raise _nothing_to_grade(faults)
     if args.calibrate and len(items) < FEWEST_PROBLEMS:
@@ -104,13 +97,7 @@ def _evaluate(
     finally:
         for finding in evaluation.findings.values():
             print(finding.text)
-        for place, cause in list(trials.faults.items())[:_NAMED_FAULTS]:
-            print(f"{place}: {cause}", file=sys.stderr)
-        if trials.faults:
-            print(
-                f"Problems left out: {len(trials.faults):,}. The report lists them.",
-                file=sys.stderr,
-            )
+        tell_faults(list(trials.faults.items()), "The report")
         print(*evaluation.write(args.out), sep="\n")
 
 
@@ -129,18 +116,14 @@ def _parser() -> argparse.ArgumentParser:
         prog="lookaway eval",
         description="Measure what each policy costs in accuracy, on problems that have keys.",
     )
+    add_problem_flags(parser)
     add = parser.add_argument
-    add(
-        "file", type=Path, metavar="FILE", help="what `lookaway tutor` reads, or a public benchmark"
-    )
-    add("--out", type=Path, required=True, metavar="DIR", help="the same DIR again resumes")
     add(
         "--policy",
         action="append",
         help="like mvw or mvw:after=200,max_revisits=2; `off` and a run with no image are always "
         "added (default: mvw and auto)",
     )
-    add("--limit", type=positive, metavar="N", help="only the first N problems")
     add(
         "--bound",
         type=above_zero,
@@ -160,18 +143,6 @@ def _parser() -> argparse.ArgumentParser:
         default=20,
         metavar="N",
         help="problems for those on `transformers` (default: 20)",
-    )
-    add(
-        "--form",
-        metavar="REGEX",
-        help="what an answer must look like, for a model too small to follow instructions",
-    )
-    add(
-        "--concurrency",
-        type=up_to(1024, 1),
-        default=32,
-        metavar="N",
-        help="problems at a time (default: 32)",
     )
     add_url_flag(parser)
     add_model_flags(parser)

@@ -13,9 +13,9 @@ from tqdm import tqdm
 from lookaway.errors import LookawayError
 from lookaway.evaluation import intervals, plots
 from lookaway.evaluation.arms import OFF, Arm
-from lookaway.evaluation.problems import Item
 from lookaway.evaluation.scores import is_right
 from lookaway.evaluation.trials import Row, Trials
+from lookaway.stack.problems import Item
 
 NAMES = ("attention", "removal", "vtw", "agreement")
 _EIGHTHS = 8

@@ -12,9 +12,9 @@ from transformers.utils.logging import disable_progress_bar
 from xgrammar.contrib.hf import LogitsProcessor
 
 from lookaway.errors import LookawayError, ModelError
-from lookaway.evaluation.problems import Item
 from lookaway.evaluation.trials import Row, Trials
 from lookaway.models import Model, has_gpu, read_config
+from lookaway.stack.problems import Item
 from radix_ext.testing import probes
 from radix_ext.testing.loading import load, remember_images
 from radix_ext.testing.mllama import CrossAttentionReference

@@ -14,13 +14,13 @@ from lookaway.evaluation import plots
 from lookaway.evaluation.arms import NO_IMAGE, OFF
 from lookaway.evaluation.calibration import Calibration
 from lookaway.evaluation.diagnostics import Finding
-from lookaway.evaluation.problems import Item
 from lookaway.evaluation.scores import Score, as_cells, is_right
 from lookaway.evaluation.trials import Row, Table, Trials
 from lookaway.marks import marks_in
 from lookaway.markup import to_html
 from lookaway.stack.html_parts import HEAD, as_math, mathml, picture_html, section
 from lookaway.stack.outputs import replacing
+from lookaway.stack.problems import Item
 
 FORMAT = 1
 REPORT, SUMMARY, ROWS, PROFILE = OUTPUTS = (

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from tqdm import tqdm
@@ -11,10 +12,10 @@ from lookaway.address import Address
 from lookaway.api_client import Answer, Api
 from lookaway.errors import EngineError, LookawayError
 from lookaway.evaluation.arms import Arm
-from lookaway.evaluation.problems import Item
 from lookaway.grading.grader import Grader
 from lookaway.stack.journal import Journal
-from lookaway.tutor.tutor import final_text
+from lookaway.stack.problems import Item
+from lookaway.tutor.tutor import final_text, grade_by_key
 from radix_ext.profiles import Profile
 
 Row = dict[str, Any]
@@ -57,16 +58,15 @@ class Trials:
     async def verdict(self, item: Item, text: str, finished: bool) -> Row:
         if not finished:
             return {"verdict": "truncated"}
-        problem, answer = item.problem, final_text(self.profile, text)
-        assert problem.key
-        grade = await self.grader.grade(
-            problem.key, answer, problem.choices or (), problem.precision
-        )
+        grade = await grade_by_key(self.grader, item.problem, final_text(self.profile, text))
         return grade.model_dump(exclude_none=True)
 
     def _digest(self, item: Item, arm: Arm) -> str:
-        profile = self.profile.model_dump(mode="json", exclude={"vision"})
-        return item.digest(self.model, profile, self.sampling, arm.option, arm.blind)
+        return item.digest(self.model, self._profile_fields, self.sampling, arm.option, arm.blind)
+
+    @cached_property
+    def _profile_fields(self) -> dict[str, Any]:
+        return self.profile.model_dump(mode="json", exclude={"vision"})
 
     async def _ask_all(
         self, items: Iterator[Item], wanted: dict[str, dict[str, Arm]], count: Callable[[], object]

@@ -1,18 +1,16 @@
 """The problems that can be graded, and how each is put to the model."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from lookaway.errors import LookawayError
 from lookaway.gateway.schema import parse
-from lookaway.sampling import PLAIN_SAMPLING
 from lookaway.stack.journal import digest_of
 from lookaway.stack.pictures import Source
-from lookaway.stack.reader import Entry
+from lookaway.stack.reader import Entry, read_stack
 from lookaway.tutor.prompts import user_content
 from lookaway.tutor.schema import Problem
-from lookaway.tutor.tagged import grammar
-from radix_ext.profiles import Profile
 
 
 @dataclass(frozen=True)
@@ -36,12 +34,24 @@ class Item:
         problem = self.problem.model_copy(update={"image": urls})
         return [{"role": "user", "content": user_content("solve", problem, None)}]
 
+    @property
+    def prompt(self) -> str:
+        """The text of those messages."""
+        return self.messages([])[0]["content"][0]["text"]
+
     def digest(self, *more: object) -> str:
         pictures = [source.identity() for source in self.pictures]
-        return digest_of(self.id, self.problem.model_dump(), pictures, more)
+        return digest_of(self.id, self.problem.model_dump(exclude_defaults=True), pictures, more)
 
 
-def sampling_for(profile: Profile, **given: Any) -> dict[str, Any]:
-    """The tutor's, under what was `given`."""
-    plain = {} if profile.markers else {**PLAIN_SAMPLING, "regex": grammar("solve", 0)}
-    return plain | {name: value for name, value in given.items() if value is not None}
+def read_items(
+    path: Path, out: Path, scratch: Path, limit: int | None
+) -> tuple[list[Item], dict[str, str]]:
+    """Those that can be graded, and why the others cannot, by their places."""
+    items, faults = [], {}
+    for entry in read_stack(path, {"task": "solve"}, scratch, skip=out, limit=limit).entries:
+        try:
+            items.append(Item.of(entry))
+        except LookawayError as error:
+            faults[entry.place] = str(error)
+    return items, faults

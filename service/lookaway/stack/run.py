@@ -41,6 +41,10 @@ class Run:
     def done(self) -> int:
         return len(self._results)
 
+    @property
+    def total(self) -> int:
+        return len(self._by_digest)
+
     def results(self) -> list[Json]:
         """In the stack's order."""
         pending = {"status": "pending"}
@@ -62,7 +66,7 @@ class Run:
                 self._end(client, batch_id)
 
         unsent = self._batches(card)
-        while self.done < len(self._by_digest) or offsets:
+        while self.done < self.total or offsets:
             batch = next(unsent, None) if len(offsets) < _OPEN_BATCHES else None
             if batch:
                 batch_id = client.create(list(batch.values()))

@@ -56,6 +56,10 @@ class Problem(_Request):
     vision: Vision = None
     max_tokens: int | None = Field(None, ge=1)
     temperature: float | None = Field(None, ge=0, le=2)
+    regex: str | None = None
+    """For `solve`: what the answer must look like, in place of the tutor's form."""
+    verbatim: bool = False
+    """For `solve`: the result also has the model's `reasoning` and `text`."""
 
     @property
     def is_graded_as_typed(self) -> bool:
@@ -112,7 +116,8 @@ class TutorResult(BaseModel):
     """What the feedback was written for. Where it differs from `verdict`, distrust the feedback."""
     votes: list[Vote] | None = None
     text: str | None = None
-    """The model's own words, if they were cut off or could not be parsed. Never for hints."""
+    """The model's own words, if asked for, cut off or not parsed. Never for hints."""
+    reasoning: str | None = None
     vision: Report
     samples: list[Sample]
     usage: dict[str, Any]

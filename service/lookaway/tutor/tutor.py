@@ -29,7 +29,7 @@ class Tutor:
         # Typed work is graded before the model has read it.
         grade = None
         if task == "check" and problem.is_graded_as_typed:
-            grade = await self._grade(problem, problem.work or "")
+            grade = await grade_by_key(self._grader, problem, problem.work or "")
         try:
             reply = await complete(self._request(task, problem, grade))
         except LookawayError as error:
@@ -57,6 +57,8 @@ class Tutor:
                 grade = await self._fill(result, problem, reading, grade)
         elif task != "hint":
             result.text = choices[chosen]["message"]["content"]
+        if problem.verbatim:
+            result.reasoning, result.text = _parts(self._profile, choices[chosen]["message"])
         if problem.n > 1 and task != "hint":
             result.votes = [
                 Vote(answer=_ballot(problem, readings[g[0]]), count=len(g)) for g in groups
@@ -72,12 +74,11 @@ class Tutor:
     def _request(self, task: Task, problem: Problem, grade: Grade | None) -> ChatRequest:
         content = user_content(task, problem, grade.verdict if grade else None)
         fields: Json = {"messages": [{"role": "user", "content": content}]}
-        if not self._profile.markers:
-            fields |= {**PLAIN_SAMPLING, "regex": tagged.grammar(task, problem.hints)}
-            if problem.n > 1:
-                fields["temperature"] = _VOTING_TEMPERATURE
+        fields |= default_sampling(self._profile, task, problem.hints)
+        if problem.n > 1 and not self._profile.markers:
+            fields["temperature"] = _VOTING_TEMPERATURE
         own = problem.model_dump(
-            include={"n", "vision", "max_tokens", "temperature"}, exclude_none=True
+            include={"n", "vision", "max_tokens", "temperature", "regex"}, exclude_none=True
         )
         return parse(ChatRequest, fields | own)
 
@@ -120,7 +121,7 @@ class Tutor:
             result.verdict = result.model_verdict = reading.verdict
             result.verdict_by = "model"
         if problem.key and not grade:
-            return await self._grade(problem, _ballot(problem, reading))
+            return await grade_by_key(self._grader, problem, _ballot(problem, reading))
         return grade
 
     async def _fill_hints(self, result: TutorResult, problem: Problem, reading: Reading) -> None:
@@ -135,11 +136,14 @@ class Tutor:
         ]
         result.hints_withheld = len(written) - len(result.hints)
 
-    async def _grade(self, problem: Problem, answer: str) -> Grade:
-        assert problem.key
-        return await self._grader.grade(
-            problem.key, answer, problem.choices or (), problem.precision
-        )
+
+async def grade_by_key(grader: Grader, problem: Problem, answer: str) -> Grade:
+    assert problem.key
+    return await grader.grade(problem.key, answer, problem.choices or (), problem.precision)
+
+
+def default_sampling(profile: Profile, task: Task = "solve", hints: int = 0) -> Json:
+    return {} if profile.markers else {**PLAIN_SAMPLING, "regex": tagged.grammar(task, hints)}
 
 
 def final_text(profile: Profile, content: str) -> str:
@@ -149,6 +153,14 @@ def final_text(profile: Profile, content: str) -> str:
         return content
     text = content.rpartition(markers.end)[2]
     return "" if markers.start in text else re.sub(r"</?CONCLUSION>", "\n", text)
+
+
+def _parts(profile: Profile, message: Json) -> tuple[str, str]:
+    """The reasoning, and the text after it."""
+    reasoning, content = message.get("reasoning_content") or "", message["content"] or ""
+    if profile.markers and not profile.reasoning_parser:
+        reasoning = content.rpartition(profile.markers.end)[0].replace(profile.markers.start, "")
+    return reasoning, final_text(profile, content)
 
 
 def _ballot(problem: Problem, reading: Reading | None) -> str:
@@ -164,6 +176,9 @@ def _require_parts(task: Task, problem: Problem) -> None:
         raise LookawayError("work: give the student's `work` or `work_image`", "work")
     if task != "check" and (problem.work or problem.work_image):
         raise LookawayError(f"work: {task} reads no student's work; use check", "work")
+    for name in ("regex", "verbatim"):
+        if task != "solve" and getattr(problem, name):
+            raise LookawayError(f"{name}: only solve takes it; leave it out", name)
     if not (problem.question or problem.image or problem.work_image):
         raise LookawayError("question: give a `question` or an `image`", "question")
 

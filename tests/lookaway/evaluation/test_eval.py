@@ -8,7 +8,7 @@ from lookaway.cli import main
 from lookaway.gateway.schema import ChatRequest
 from lookaway.models import Model
 from radix_ext.settings import PROFILE_VARIABLE
-from tests.support.pictures import noise
+from tests.support.problems import write_problems
 from tests.support.service import KEY
 
 
@@ -17,11 +17,7 @@ def evaluate(service, tmp_path, monkeypatch):
     monkeypatch.setenv("LOOKAWAY_API_KEY", KEY)
 
     def run(rows, *flags):
-        for number, row in enumerate(rows):
-            noise(number).save(tmp_path / f"{number}.png")
-            row.setdefault("image", f"{number}.png")
-        (tmp_path / "set.jsonl").write_text("\n".join(map(json.dumps, rows)))
-        words = [tmp_path / "set.jsonl", "--out", tmp_path / "out", "--url", service.url]
+        words = [write_problems(tmp_path, rows), "--out", tmp_path / "out", "--url", service.url]
         assert main(["eval", *map(str, words), "--max-tokens=24", "--concurrency=8", *flags]) == 0
         return json.loads((tmp_path / "out" / "summary.json").read_bytes())
 

@@ -6,8 +6,8 @@ import pytest
 from lookaway.evaluation import intervals
 from lookaway.evaluation.arms import Arm
 from lookaway.evaluation.calibration import split
-from lookaway.evaluation.problems import Item
 from lookaway.stack.pictures import Source
+from lookaway.stack.problems import Item
 from radix_ext.policy import OptionError
 
 

@@ -21,6 +21,16 @@ def test_solve(service):
     assert result["vision"]["events"] == [{"at": 2, "kind": "withdraw", "reason": "after"}]
 
 
+def test_only_a_solution_is_given_verbatim(service):
+    result = service.tutor("solve", question="reflect on it", verbatim=True).json()
+    assert (result["reasoning"].strip(), result["text"]) == (
+        "It is 11. Wait, one more.",
+        "Answer: 12",
+    )
+    refusal = service.tutor("hint", question="nudge me", verbatim=True)
+    assert (refusal.status_code, refusal.json()["error"]["param"]) == (400, "verbatim")
+
+
 @pytest.mark.parametrize(
     ("fields", "status"),
     [

@@ -1,0 +1,1 @@
+"""`lookaway distill`: the TVC paper's data pipeline."""

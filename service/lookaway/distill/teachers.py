@@ -1,0 +1,64 @@
+"""Who answers the problems: the served model through its batch queue, or another endpoint."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+from lookaway.distill.endpoint import Endpoint
+from lookaway.stack.batch_service import BatchService
+from lookaway.stack.journal import Journal
+from lookaway.stack.problems import Item
+from lookaway.stack.reader import Entry
+from lookaway.stack.run import Run
+
+Json = dict[str, Any]
+MAX_PIXELS = 4_194_304
+"""Of a picture that is stored or sent elsewhere: the largest budget among the families."""
+
+
+class Attempt(NamedTuple):
+    item: Item
+    number: int
+
+
+class Teacher(Protocol):
+    def answer(self, stage: str, attempts: Sequence[Attempt], sampling: Json) -> list[Json]:
+        """The tutor's verbatim result for each attempt."""
+
+
+@dataclass
+class ServedTeacher:
+    service: BatchService
+    journal: Journal
+
+    def answer(self, stage: str, attempts: Sequence[Attempt], sampling: Json) -> list[Json]:
+        # Each is an item of its own, since a reply with several choices has one token count.
+        fields = {"task": "solve", "verbatim": True, "vision": "off", **sampling}
+        entries = [
+            Entry(
+                f"{item.id} {number}",
+                item.place,
+                item.problem.model_dump(include={"question", "choices"}) | fields,
+                item.pictures,
+            )
+            for item, number in attempts
+        ]
+        self.service.finish(run := Run(entries, self.journal, self.service.model), stage)
+        return run.results()
+
+
+@dataclass
+class OutsideTeacher:
+    endpoint: Endpoint
+
+    def answer(self, stage: str, attempts: Sequence[Attempt], sampling: Json) -> list[Json]:
+        def request(item: Item) -> Json:
+            urls = [source.url(MAX_PIXELS) for source in item.pictures]
+            return {"messages": item.messages(urls), **sampling}
+
+        requests = {
+            item.digest(self.endpoint.model, sampling, number): partial(request, item)
+            for item, number in attempts
+        }
+        return self.endpoint.ask(stage, requests)

@@ -1,0 +1,1 @@
+"""`lookaway train`: fine-tuning on TRL and PEFT, in the layouts that the engine serves."""
