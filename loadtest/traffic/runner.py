@@ -16,10 +16,11 @@ import psutil
 from loadtest.traffic.outcomes import Outcome
 from loadtest.traffic.plan import Phase, Plan
 from loadtest.traffic.plots import draw
-from loadtest.traffic.summary import Json, Measured, capacity, faults, summarise
+from loadtest.traffic.summary import Measured, capacity, faults, summarise
 from loadtest.traffic.watch import Watcher
 from lookaway.address import Address
 from lookaway.errors import LookawayError
+from lookaway.json_type import Json
 from lookaway.processes import kill_group, start
 
 _CHECKOUT = Path(__file__).parents[2]
@@ -35,9 +36,7 @@ def run(
     `out` gets it too, with the plots and all that was measured. `process` is the service's, if its
     memory is to be sampled.
     """
-    with httpx.Client(
-        base_url=address.url, headers=address.headers, timeout=10, trust_env=False
-    ) as http:
+    with address.client(timeout=10) as http:
         _require_service(http)
         swarm = _Swarm(address, Watcher(http, process))
         try:

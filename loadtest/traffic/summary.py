@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
@@ -19,8 +18,8 @@ from loadtest.traffic.outcomes import (
     Outcome,
 )
 from loadtest.traffic.watch import Sample
+from lookaway.json_type import Json
 
-Json = dict[str, Any]
 _EXPECTED = {FINISHED, REFUSED, LEFT_BEFORE, LEFT_DURING, CANCELLED}
 _TEMPLATE_TOKENS = 32
 """The most that a chat template puts before the image. Any request finds them in the cache."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from loadtest.traffic.summary import Json
+from lookaway.json_type import Json
 
 _MIB = 1 / (1 << 20)
 # A label, the summary's key, a factor, and the digits after the point.

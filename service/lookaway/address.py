@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import httpx
+
 
 class Address(NamedTuple):
     url: str
@@ -15,3 +17,13 @@ class Address(NamedTuple):
     @property
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.key}"}
+
+    def client(self, timeout: float | None = None) -> httpx.Client:
+        """No proxy from the environment gets to see the key."""
+        return httpx.Client(
+            base_url=self.root,
+            headers=self.headers,
+            timeout=timeout,
+            limits=httpx.Limits(max_connections=None),
+            trust_env=False,
+        )

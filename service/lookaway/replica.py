@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Self
 
 import httpx
+import psutil
 
 from lookaway import engine_log
 from lookaway.address import Address
@@ -95,13 +96,7 @@ class Replica:
                 stdout=log,
                 stderr=log,
             )
-        self.client = httpx.Client(
-            base_url=self.address.url,
-            headers=self.address.headers,
-            timeout=None,
-            limits=httpx.Limits(max_connections=None),
-            trust_env=False,
-        )
+        self.client = self.address.client()
 
     def _write(self, name: str, content: object) -> str:
         path = self._folder / name
@@ -136,11 +131,20 @@ class Replica:
 
     def stop(self) -> None:
         self.client.close()
+        self._remove_shared_files()
         kill_group(self.process)
         self._reservation.close()
         shutil.rmtree(self._folder, ignore_errors=True)
         if not self._keep_log:
             shutil.rmtree(self.log_path.parent, ignore_errors=True)
+
+    def _remove_shared_files(self) -> None:
+        """SGLang never removes the file through which its schedulers publish their loads."""
+        with contextlib.suppress(psutil.Error):
+            for child in psutil.Process(self.process.pid).children():
+                for file in child.open_files():
+                    if file.path.startswith("/dev/shm/sglang_loads_"):
+                        Path(file.path).unlink(missing_ok=True)
 
 
 def _flags(options: Mapping[str, object]) -> list[str]:

@@ -125,8 +125,7 @@ class Client:
         return engine_processes(self.process)
 
     def replica(self, engine=None):
-        address = address_of(engine or self.engines()[0])
-        return httpx.Client(base_url=address.url, headers=address.headers, trust_env=False)
+        return address_of(engine or self.engines()[0]).client(timeout=30)
 
     def slow_down(self, seconds_a_step):
         for engine in self.engines():

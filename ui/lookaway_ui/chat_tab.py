@@ -9,8 +9,9 @@ import gradio as gr
 
 from lookaway.api_client import Api, Card
 from lookaway.errors import LookawayError
+from lookaway.json_type import Json
 from lookaway_ui import controls, savings
-from lookaway_ui.turns import Json, Turn
+from lookaway_ui.turns import Turn
 
 _WHY_NOT_AUTO = (
     "This model does not reason, and `auto` withdraws only inside reasoning, so here it never "

@@ -10,8 +10,9 @@ import gradio as gr
 
 from lookaway.api_client import Answer, Api, Card
 from lookaway.errors import LookawayError
+from lookaway.json_type import Json
 from lookaway_ui import controls, savings
-from lookaway_ui.turns import Json, Turn
+from lookaway_ui.turns import Turn
 
 _SIDES = ("A", "B")
 

@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import pybase64
 
 from lookaway.api_client import Answer
 from lookaway.errors import LookawayError, too_large
 from lookaway.images import Picture
+from lookaway.json_type import Json
 from lookaway.marks import marks_in
 from lookaway.markup import to_html
 
 DEFAULT_QUESTION = "Solve the problem in the picture."
 _THUMBNAIL_PIXELS = 420 * 315
-Json = dict[str, Any]
 
 
 @dataclass

@@ -3,8 +3,9 @@
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from lookaway.batches.store import PREFIX, STAGING_SECONDS, Json, Record, Store, key_of, new_id
+from lookaway.batches.store import PREFIX, STAGING_SECONDS, Record, Store, key_of, new_id
 from lookaway.errors import NotFound
+from lookaway.json_type import Json
 
 _PIECE_BYTES = 1 << 20
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 from lookaway.batches.items import Item
 from lookaway.batches.queue import BatchQueue
-from lookaway.batches.store import STAGING_SECONDS, Json
+from lookaway.batches.store import STAGING_SECONDS
 from lookaway.errors import LookawayError
+from lookaway.json_type import Json
 
 MAX_ITEMS = 1_000_000
 _MAX_ERRORS = 20

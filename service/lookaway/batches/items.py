@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple, Self
 
 import msgspec
 
-from lookaway.batches.store import Json, new_id
+from lookaway.batches.store import new_id
 from lookaway.errors import LookawayError
 from lookaway.gateway.error_replies import body_of
+from lookaway.json_type import Json
 
 CHAT, TUTOR = "/v1/chat/completions", "/v1/tutor"
 MAX_ID_LENGTH = 512

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from lookaway.batches.ingest import Lines, stage
 from lookaway.batches.items import SAVINGS, TUTOR
 from lookaway.batches.queue import BatchQueue
-from lookaway.batches.store import PREFIX, Json, Record, key_of, new_id
+from lookaway.batches.store import PREFIX, Record, key_of, new_id
 from lookaway.errors import Conflict, LookawayError, NotFound, QueueFull, StoreError
+from lookaway.json_type import Json
 from lookaway.settings import Settings
 
 MAX_UNFINISHED_BATCHES = 1000

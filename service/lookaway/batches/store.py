@@ -25,12 +25,12 @@ from redis.backoff import NoBackoff
 from redis.exceptions import RedisError
 
 from lookaway.errors import LookawayError, NotFound, StoreError
+from lookaway.json_type import Json
 
 FORMAT = 1
 PREFIX = "lookaway"
 STAGING_SECONDS = 3600
 """What a request that died had written is gone after this long."""
-Json = dict[str, Any]
 Record = dict[str, str]
 
 

@@ -13,12 +13,13 @@ from lookaway.batches.items import CHAT
 from lookaway.batches.private_redis import PrivateRedis
 from lookaway.batches.queue import BatchQueue, Lease
 from lookaway.batches.records import Order, Records
-from lookaway.batches.store import Json, Store
+from lookaway.batches.store import Store
 from lookaway.batches.worker import Worker
 from lookaway.errors import LookawayError, StoreError
 from lookaway.gateway.schema import ChatRequest, parse
 from lookaway.gateway.service import ChatService
 from lookaway.grading.grader import Grader
+from lookaway.json_type import Json
 from lookaway.tutor.schema import BatchItem
 from lookaway.tutor.tutor import Tutor
 

@@ -10,8 +10,8 @@ from functools import partial
 
 from lookaway.batches.items import Result, failure, refusal, success
 from lookaway.batches.queue import BatchQueue, Lease
-from lookaway.batches.store import Json
 from lookaway.errors import EngineError, LookawayError, QueueFull, StoreError
+from lookaway.json_type import Json
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import httpx
 
-from lookaway.address import Address
 from lookaway.bench.client import Answer, chat, generate, in_parallel
 from lookaway.bench.parts.service import whole_service
 from lookaway.bench.pictures import photo, unique_url
@@ -61,12 +60,6 @@ def chat_with(client: httpx.Client, work: Work, **fields: Any) -> list[Answer]:
     return in_parallel(work.clients, ask, five_tile_photos(work), work.lengths)
 
 
-def client_of(address: Address) -> httpx.Client:
-    return httpx.Client(
-        base_url=address.url, headers=address.headers, timeout=None, trust_env=False
-    )
-
-
 def _option(work: Work, policy: PolicyName | None) -> object:
     if policy != "mvw":
         return policy
@@ -98,5 +91,5 @@ def _sglang(shape: RandomModel, hooks: bool, **options: Any) -> Iterator[Ask]:
 
 @contextmanager
 def _service(**options: Any) -> Iterator[Ask]:
-    with whole_service(CPU_MODEL, options) as running, client_of(running.gateway) as client:
+    with whole_service(CPU_MODEL, options) as running, running.gateway.client() as client:
         yield lambda work, policy: chat_with(client, work, vision=_option(work, policy))

@@ -4,15 +4,14 @@ import asyncio
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import openai
 from tqdm import tqdm
 
 from lookaway.errors import EngineError, LookawayError
+from lookaway.json_type import Json
 from lookaway.stack.journal import Journal
 
-Json = dict[str, Any]
 _RETRIES = 6
 _ANSWER_SECONDS = 3600
 

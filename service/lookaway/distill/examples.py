@@ -20,7 +20,7 @@ class Example(BaseModel):
     """Relative to the file."""
     reasoning: str = ""
     answer: str
-    looks: list[Annotated[int, Field(gt=0)]] = Field([], max_length=MAX_REVISITS)
+    looks: list[Annotated[int, Field(gt=0)]] = Field(default=[], max_length=MAX_REVISITS)
     """The images go in again after so many characters of the `chain`."""
 
     @property

@@ -6,12 +6,12 @@ reasoning so far, the bridge and the images end its user's turn.
 
 from collections.abc import Iterator
 from pathlib import PurePath
-from typing import Any, get_args
+from typing import get_args
 
 from lookaway.distill.examples import Example, Layout
+from lookaway.json_type import Json
 from radix_ext.profiles import BRIDGE
 
-Json = dict[str, Any]
 PLACEHOLDERS = ("<image>", "<video>", "<audio>")
 """LLaMA-Factory takes these for media wherever they stand, and has no escape."""
 FILES: dict[Layout, str] = {layout: f"{layout}.jsonl" for layout in get_args(Layout)}

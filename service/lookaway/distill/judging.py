@@ -6,18 +6,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 from tqdm import tqdm
 
 from lookaway.distill.endpoint import Endpoint
 from lookaway.distill.examples import END_THINK, THINK
 from lookaway.grading.grader import Grader
+from lookaway.json_type import Json
 from lookaway.stack.journal import Journal, digest_of
 from lookaway.stack.problems import Item
 from lookaway.tutor.tutor import grade_by_key
 
-Json = dict[str, Any]
 MODEL_LABELLED = "model-labelled"
 _GRADERS = 2
 _JUDGED_CHARACTERS = 4000

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
@@ -19,11 +18,11 @@ from lookaway.distill.reflection import looks_in
 from lookaway.distill.teachers import MAX_PIXELS
 from lookaway.errors import LookawayError
 from lookaway.gateway.downloads import decode_data_url
+from lookaway.json_type import Json
 from lookaway.stack.journal import digest_of
 from lookaway.stack.outputs import replacing
 from lookaway.stack.pictures import Source
 
-Json = dict[str, Any]
 FORMAT = 1
 SUMMARY, _IMAGES, _INFO = "summary.json", "images", "dataset_info.json"
 OUTPUTS = (SUMMARY, EXAMPLES, _IMAGES, _INFO, *exports.FILES.values())

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from lookaway.distill.judging import Judging, Response
 from lookaway.distill.reflection import count_reflections, prune
 from lookaway.distill.teachers import Attempt, Teacher
+from lookaway.json_type import Json
 from lookaway.stack.problems import Item
 
-Json = dict[str, Any]
 STAGES = ("read", "teacher", "rejection", "length", "pruning", "export")
 
 

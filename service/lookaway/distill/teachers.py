@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from lookaway.distill.endpoint import Endpoint
+from lookaway.json_type import Json
 from lookaway.stack.batch_service import BatchService
 from lookaway.stack.journal import Journal
 from lookaway.stack.problems import Item
 from lookaway.stack.reader import Entry
 from lookaway.stack.run import Run
 
-Json = dict[str, Any]
 MAX_PIXELS = 4_194_304
 """Of a picture that is stored or sent elsewhere: the largest budget among the families."""
 

@@ -14,13 +14,13 @@ from starlette.responses import Response
 from lookaway.batches.ingest import Lines
 from lookaway.batches.items import TUTOR
 from lookaway.batches.records import WINDOW_PATTERN, Order, shown
-from lookaway.batches.store import Json
 from lookaway.batches.system import Batches
 from lookaway.errors import LookawayError, NotFound
 from lookaway.gateway.exchange import Exchange, Upload
 from lookaway.gateway.openapi import operation
 from lookaway.gateway.schema import Closed, parse
 from lookaway.gateway.service import ChatService
+from lookaway.json_type import Json
 from lookaway.tutor.schema import BatchItem
 
 _Metadata = Annotated[

@@ -10,11 +10,11 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.responses import Response, StreamingResponse
 
-from lookaway.batches.store import Json
 from lookaway.batches.system import Batches
 from lookaway.errors import LookawayError, StoreError
 from lookaway.gateway.exchange import Exchange, Upload
 from lookaway.gateway.schema import Closed, parse
+from lookaway.json_type import Json
 from lookaway.settings import Settings
 
 _UPLOAD_SCHEMA = {

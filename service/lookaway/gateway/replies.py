@@ -1,7 +1,6 @@
 """Turns the engine's replies into ours: the same, with the report under `vision`."""
 
 from collections.abc import AsyncGenerator
-from typing import Any
 
 import aiohttp
 import msgspec
@@ -9,8 +8,8 @@ import msgspec
 from lookaway.engines import engine_faults
 from lookaway.errors import EngineError, LookawayError
 from lookaway.gateway.metrics import Observation
+from lookaway.json_type import Json
 
-Json = dict[str, Any]
 _DATA, _END = b"data: ", b"\n\n"
 DONE = b"data: [DONE]\n\n"
 # In a string these quotes would be escaped, so an answer's text never matches.

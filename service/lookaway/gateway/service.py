@@ -14,9 +14,10 @@ from lookaway.errors import EngineError, LookawayError
 from lookaway.gateway.error_replies import body_of
 from lookaway.gateway.metrics import Metrics, Observation
 from lookaway.gateway.queue import Place, Queue
-from lookaway.gateway.replies import Json, raise_for_refusal, streamed_reply, to_event, whole_reply
+from lookaway.gateway.replies import raise_for_refusal, streamed_reply, to_event, whole_reply
 from lookaway.gateway.schema import ChatRequest, parse
 from lookaway.gateway.translate import EngineRequest, Translator
+from lookaway.json_type import Json
 from lookaway.memory import queue_memory
 from lookaway.models import Model
 from lookaway.settings import Settings

@@ -7,12 +7,12 @@ from typing import get_args
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from lookaway.batches.store import Json
 from lookaway.gateway.exchange import Exchange, Upload
 from lookaway.gateway.openapi import operation
 from lookaway.gateway.schema import parse
 from lookaway.gateway.service import ChatService
 from lookaway.grading.grader import Grade, Grader
+from lookaway.json_type import Json
 from lookaway.tutor.schema import GradeRequest, Problem, Task, TutorResult
 from lookaway.tutor.tutor import Tutor
 

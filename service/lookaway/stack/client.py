@@ -10,9 +10,9 @@ import httpx
 
 from lookaway.address import Address
 from lookaway.errors import LookawayError, NotFound
+from lookaway.json_type import Json
 
 PATIENCE_SECONDS = 120
-Json = dict[str, Any]
 
 
 class Client:

@@ -6,13 +6,12 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from lookaway.errors import LookawayError
+from lookaway.json_type import Json
 from lookaway.stack.layout import STATE_FOLDER
 
 FORMAT = 1
-Json = dict[str, Any]
 
 
 def digest_of(*asked: object) -> str:

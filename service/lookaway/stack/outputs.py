@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
+from lookaway.json_type import Json
 from lookaway.stack.layout import CSV, JSONL, REPORT
 from lookaway.stack.reader import Entry
 from lookaway.stack.report import write_report, wrong_step
 from radix_ext.report import describe_reads
 
-Json = dict[str, Any]
 # Spreadsheets run a cell that starts so, also after a separator that is not ours.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")

@@ -4,12 +4,12 @@ import html
 import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import Any, TextIO
+from typing import TextIO
 
+from lookaway.json_type import Json
 from lookaway.stack.html_parts import HEAD, as_math, picture_html, section
 from lookaway.stack.reader import Entry
 
-Json = dict[str, Any]
 _CARDS_A_STEP = 64
 _NOTES = {
     "truncated": "The model reached its length limit. Nothing was read from what it wrote.",

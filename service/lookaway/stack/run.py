@@ -8,15 +8,14 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any
 
 from lookaway.errors import ImageError, NotFound
+from lookaway.json_type import Json
 from lookaway.stack.client import Client
 from lookaway.stack.journal import Journal, digest_of
 from lookaway.stack.pictures import Source
 from lookaway.stack.reader import Entry
 
-Json = dict[str, Any]
 _BATCH_BYTES = 16 << 20
 _BATCH_ITEMS = 1000
 _FIRST_BATCH_ITEMS = 4

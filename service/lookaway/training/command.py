@@ -29,7 +29,7 @@ _FREE_TO_CHANGE = ("out", "data", "profile", "model", "save_steps")
 def main(argv: list[str]) -> None:
     args = _parser().parse_args(argv)
     if not all(map(find_spec, ("accelerate", "peft", "trl"))):
-        raise LookawayError("training needs the `train` extra; run pip install '.[train]'")
+        raise LookawayError("training needs the `train` extra; run pip install 'lookaway[train]'")
     use_profile(args.profile)
     model = Model.find(args.model or default_model())
     if not model.profile.image_frame or "auto_map" in read_config(model.name):

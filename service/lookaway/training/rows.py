@@ -121,7 +121,7 @@ class Rows:
             if token == self._image_token:
                 start, *rest = run
                 images[start] = Grid.of(1 + len(rest), next(shapes, (1, 1)))
-        tower = {name: inputs[name] for name in ("pixel_values", profile.grid) if name in inputs}
+        tower = {name: inputs[name] for name in inputs if name in ("pixel_values", profile.grid)}
         return ids, images, Pictures(tuple(example.images), tower, list(images.values()))
 
     def _events(self, prompt: "array[int]", output: "array[int]", looks: list[int]) -> list[Event]:
@@ -133,7 +133,7 @@ class Rows:
         )
         rules = resolve(option, self._profile, image_tokens=0, copied_tokens=0)
         markers = self._profile.markers
-        reasoning = markers and ReasoningTracker(markers, self._vocabulary, prompt)
+        reasoning = ReasoningTracker(markers, self._vocabulary, prompt) if markers else None
         schedule = Schedule(rules, self._vocabulary, reasoning)
         schedule.advance(output, len(output) - 1)
         return schedule.events

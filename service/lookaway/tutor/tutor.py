@@ -3,11 +3,11 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from string import ascii_uppercase
-from typing import Any
 
 from lookaway.errors import LookawayError
 from lookaway.gateway.schema import ChatRequest, parse
 from lookaway.grading.grader import Grade, Grader
+from lookaway.json_type import Json
 from lookaway.sampling import PLAIN_SAMPLING
 from lookaway.tutor import tagged
 from lookaway.tutor.prompts import user_content
@@ -15,7 +15,6 @@ from lookaway.tutor.schema import Problem, Sample, Status, Task, TutorResult, Vo
 from lookaway.tutor.tagged import Reading
 from radix_ext.profiles import Profile
 
-Json = dict[str, Any]
 Complete = Callable[[ChatRequest], Awaitable[Json]]
 _VOTING_TEMPERATURE = 0.7
 

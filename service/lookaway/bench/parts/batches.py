@@ -26,11 +26,6 @@ from lookaway.bench.pictures import photo, unique_url
 from lookaway.bench.workloads import CPU, draw_image, random_model
 
 
-def client_of(service: Running) -> httpx.Client:
-    to = service.gateway
-    return httpx.Client(base_url=to.url, headers=to.headers, timeout=600, trust_env=False)
-
-
 def submit(client: httpx.Client, bodies: Iterable[dict[str, Any]]) -> tuple[str, float]:
     """The batch's id, and the seconds from the start of its upload to its acknowledgement."""
     with TemporaryFile() as file:
@@ -47,7 +42,7 @@ def submit(client: httpx.Client, bodies: Iterable[dict[str, Any]]) -> tuple[str,
 
 async def throughput(service: Running) -> None:
     """More items than run at once, so that the worker must keep refilling the engine."""
-    items, tokens, small, client = 96, 96, photo(256, 192), client_of(service)
+    items, tokens, small, client = 96, 96, photo(256, 192), service.gateway.client()
     seconds: dict[bool, list[float]] = {True: [], False: []}
     async with new_session() as session:
         await stream_times(session, service.gateway, body(unique_url(small, "PNG"), 8, False))
@@ -69,7 +64,7 @@ async def throughput(service: Running) -> None:
 
 
 def accepting(service: Running) -> None:
-    client, image = client_of(service), unique_url(photo(96, 64), "JPEG")
+    client, image = service.gateway.client(), unique_url(photo(96, 64), "JPEG")
     for items in (10_000, 100_000):
         memory, done = [service.gateway_process.memory_info().rss], threading.Event()
 
@@ -89,7 +84,7 @@ def accepting(service: Running) -> None:
 
 
 async def chat_under_load(service: Running) -> None:
-    client, small = client_of(service), photo(256, 192)
+    client, small = service.gateway.client(), photo(256, 192)
 
     async def waits(count: int, image: Any) -> list[float]:
         found = []

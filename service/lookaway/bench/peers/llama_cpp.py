@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 
 from lookaway.address import Address
-from lookaway.bench.contenders import SMOLVLM_POOL_TOKENS, Ask, Engine, chat_with, client_of
+from lookaway.bench.contenders import SMOLVLM_POOL_TOKENS, Ask, Engine, chat_with
 from lookaway.errors import EngineError
 from lookaway.models import CPU_MODEL, Model
 from lookaway.ports import reserve_port, url_of
@@ -43,7 +43,7 @@ def _start(weights: str, tower_device: str, flags: str) -> Iterator[Ask]:
             env = os.environ | {"LLAMA_API_KEY": address.key, "MTMD_BACKEND_DEVICE": tower_device}
             server = start(command, env=env, stdout=log, stderr=log)
         try:
-            with client_of(address) as client:
+            with address.client() as client:
                 while not _is_ready(client):
                     if server.poll() is not None:
                         raise EngineError(f"llama.cpp stopped: {log_path.read_text()[-300:]}")
