@@ -12,6 +12,7 @@ from radix_ext import (
     cross_attention,
     favourites,
     image_identity,
+    imports,
     intake,
     kimi_vl,
     metrics,
@@ -71,6 +72,8 @@ _MLLAMA_MASK = "models.mllama.MllamaForConditionalGeneration.get_full_text_row_m
 HOOKS = (
     # Start-up.
     Hook("entrypoints.engine._set_envs_and_config", AFTER, fork.fork_workers),
+    Hook("models.registry._ModelRegistry.is_arch_supported", BEFORE, imports.import_model),
+    Hook("managers.multimodal_processor.import_processors", AROUND, imports.import_processor),
     Hook(f"{_TOKENIZER}.__init__", BEFORE, verify_hooks),
     Hook(f"{_SCHEDULER}.init_model_config", BEFORE, verify_hooks),
     Hook(f"{_SCHEDULER}.__init__", AFTER, intake.attach_intake),

@@ -15,6 +15,7 @@ from radix_ext.cpu import (
     OPENMP_DEFAULTS,
 )
 from radix_ext.cpu.heap import keep_freed_memory
+from radix_ext.cpu.precision import has_bf16
 
 # A running request needs three, and each takes tens of megabytes.
 DEFAULT_RECURRENT_STATES = 48
@@ -55,9 +56,9 @@ class PlainCpuPlatform(CpuDeviceMixin, SRTPlatform):
         # With any back end but Triton, SGLang runs a model that has recurrent layers with the
         # `no_buffer` strategy and no overlap. Other models ignore this.
         server_args.linear_attn_backend = "custom"
-        # Without bf16 instructions torch emulates them, at a fraction of fp32's speed.
-        if server_args.dtype == "auto" and not torch.cpu.get_capabilities().get("avx512_bf16"):
-            server_args.dtype = "float32"
+        # SGLang would run a checkpoint of fp16 or fp32 in fp16, which is several times slower.
+        if server_args.dtype == "auto":
+            server_args.dtype = "bfloat16" if has_bf16() else "float32"
 
     def init_backend(self) -> None:
         from sglang.srt.layers.attention.attention_registry import register_attention_backend

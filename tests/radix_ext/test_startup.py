@@ -10,6 +10,7 @@ import pytest
 from lookaway.errors import EngineError
 from lookaway.replica import Replica
 from radix_ext.cpu import ATTENTION_BACKEND
+from radix_ext.cpu.precision import has_bf16
 from radix_ext.testing.qwen import IMAGE
 from tests.support.engine import Case, mvw
 from tests.support.pictures import noise
@@ -24,8 +25,8 @@ if __name__ == "__main__":
     vision = {{"policy": "mvw", "after": 2}}
     sampling = {{"max_new_tokens": 6, "ignore_eos": True, "custom_params": {{"vision": vision}}}}
     reply = engine.generate({IMAGE!r}, sampling, image_data=sys.argv[2])
-    backend = engine.get_server_info()["attention_backend"]
-    print(json.dumps([backend, reply["meta_info"]["vision"]["events"]]))
+    info = engine.get_server_info()
+    print(json.dumps([info["attention_backend"], info["dtype"], reply["meta_info"]["vision"]["events"]]))
     engine.shutdown()
 """
 
@@ -66,8 +67,8 @@ def test_a_stock_engine_needs_no_argument_or_variable(checkpoint, tmp_path):
         cwd=tmp_path,
         env={"HOME": os.environ["HOME"], "PATH": os.environ["PATH"], "CUDA_VISIBLE_DEVICES": ""},
     )
-    backend, events = json.loads(output.splitlines()[-1])
-    assert backend == ATTENTION_BACKEND
+    backend, dtype, events = json.loads(output.splitlines()[-1])
+    assert (backend, dtype) == (ATTENTION_BACKEND, "bfloat16" if has_bf16() else "float32")
     assert events == [{"at": 2, "kind": "withdraw", "reason": "after"}]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from cachetools import LRUCache
+from transformers import TrainerCallback
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from lookaway.training.rows import Pictures, Row
@@ -21,6 +22,15 @@ def freeze_tower(model: Any, connector_too: bool) -> None:
     for name, parameter in model.named_parameters():
         trained = not connector_too and any(word in name for word in _CONNECTOR)
         parameter.requires_grad_(trained or parameter in language)
+
+
+class SpareTheTower(TrainerCallback):
+    """Gradient checkpointing makes every embedding need gradients, the frozen tower's too."""
+
+    def on_train_begin(self, args: Any, *_: Any, model: Any, **__: Any) -> None:
+        if args.gradient_checkpointing:
+            model.disable_input_require_grads()
+            model.get_decoder().enable_input_require_grads()
 
 
 class Backbone:

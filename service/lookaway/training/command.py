@@ -20,6 +20,7 @@ from lookaway.stack.journal import digest_of, open_journal
 from lookaway.stack.layout import CHECKPOINTS, STATE_FOLDER
 from lookaway.stack.outputs import replacing
 from lookaway.training.data import Examples
+from radix_ext.cpu import OPENMP_DEFAULTS
 
 _MODEL_FILES = ("config.json", "model.safetensors", CHECKPOINTS)
 _FREE_TO_CHANGE = ("out", "data", "profile", "model", "save_steps")
@@ -70,6 +71,7 @@ def _spread_over_gpus(argv: list[str]) -> None:
 
 def _train(args: argparse.Namespace, model: Model, examples: Examples) -> bool:
     folder = model.fetch()
+    os.environ.update(OPENMP_DEFAULTS | os.environ)
     with Progress("Loading the trainer"):
         from lookaway.training.trainer import train
 

@@ -8,19 +8,20 @@ import huggingface_hub.constants
 import torch
 from datasets import Dataset
 from peft import LoraConfig, get_peft_model
-from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+from transformers import AutoModelForImageTextToText, AutoProcessor
 from transformers.utils.logging import disable_progress_bar
 from trl import SFTConfig, SFTTrainer
 
 from lookaway.errors import LookawayError
 from lookaway.progress import tell
 from lookaway.stack.layout import CHECKPOINTS
-from lookaway.training.backbone import Backbone, freeze_tower
+from lookaway.training.backbone import Backbone, SpareTheTower, freeze_tower
 from lookaway.training.batching import collate
 from lookaway.training.data import Examples
 from lookaway.training.rows import Rows
 from lookaway.training.student import profile_to_serve, profile_to_train
 from radix_ext.cpu.heap import keep_freed_memory
+from radix_ext.cpu.precision import has_bf16
 from radix_ext.profiles import CONFIG_KEY, Profile
 
 _SHORT_EXAMPLE = 4000
@@ -33,7 +34,7 @@ def train(args: argparse.Namespace, folder: Path, profile: Profile, examples: Ex
     disable_progress_bar()
     keep_freed_memory()
     config = _config(args, examples)
-    processor, stored = AutoProcessor.from_pretrained(folder), AutoConfig.from_pretrained(folder)
+    processor = AutoProcessor.from_pretrained(folder)
     # Trained weights stay in fp32, where small steps are not rounded away.
     dtype = torch.bfloat16 if args.lora and config.bf16 else torch.float32
     model = AutoModelForImageTextToText.from_pretrained(folder, dtype=dtype)
@@ -41,7 +42,7 @@ def train(args: argparse.Namespace, folder: Path, profile: Profile, examples: Ex
     Backbone(model)
 
     profile = profile_to_train(profile, processor, examples.reasons, args.pool)
-    rows = Rows(processor, stored.image_token_id, profile, args.layout, args.after)
+    rows = Rows(processor, model.config.image_token_id, profile, args.layout, args.after)
     pad_token, mrope = processor.tokenizer.eos_token_id, hasattr(model.model, "get_rope_index")
 
     def batch_of(chosen: list[dict[str, int]]) -> dict[str, Any]:
@@ -54,6 +55,7 @@ def train(args: argparse.Namespace, folder: Path, profile: Profile, examples: Ex
         data_collator=batch_of,
         train_dataset=Dataset.from_dict({"offset": examples.offsets}),
         processing_class=processor,
+        callbacks=[SpareTheTower()],
         peft_config=_lora(model, args.lora) if args.lora else None,
     )
     if checkpoint := _last_checkpoint(args.out / CHECKPOINTS):
@@ -63,8 +65,8 @@ def train(args: argparse.Namespace, folder: Path, profile: Profile, examples: Ex
     weights = trainer.accelerator.get_state_dict(trainer.model_wrapped)
     if not trainer.is_world_process_zero():
         return False
-    model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
-    model = _with_weights(model, weights, args.lora).to(stored.dtype or torch.float32)
+    model = AutoModelForImageTextToText.from_pretrained(folder)
+    model = _with_weights(model, weights, args.lora)
     served = profile_to_serve(profile, rows, examples, args.layout, args.after)
     setattr(model.config, CONFIG_KEY, served.model_dump(mode="json", exclude_defaults=True))
     model.save_pretrained(args.out)
@@ -76,7 +78,6 @@ def train(args: argparse.Namespace, folder: Path, profile: Profile, examples: Ex
 def _config(args: argparse.Namespace, examples: Examples) -> SFTConfig:
     """The paper's, where no flag gives another."""
     gpu = torch.cuda.is_available()
-    capabilities = torch.cpu.get_capabilities()
     options = {
         "num_train_epochs": args.epochs,
         "learning_rate": args.learning_rate or (2e-4 if args.lora else 2e-5),
@@ -86,7 +87,7 @@ def _config(args: argparse.Namespace, examples: Examples) -> SFTConfig:
         "gradient_accumulation_steps": args.accumulate,
         "save_steps": args.save_steps,
         "save_total_limit": 2,
-        "bf16": torch.cuda.is_bf16_supported() if gpu else bool(capabilities.get("avx512_bf16")),
+        "bf16": torch.cuda.is_bf16_supported() if gpu else has_bf16(),
         "use_cpu": not gpu,
         "gradient_checkpointing": gpu or examples.most_characters > _SHORT_EXAMPLE,
         "dataloader_num_workers": 2 * gpu,

@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import TrainerState
+from transformers import Qwen3VLVisionModel, TrainerState
 from trl import SFTTrainer
 
 from lookaway.cli import main
@@ -41,6 +41,15 @@ def test_full_training_moves_the_connector_and_not_the_tower(train, checkpoint, 
     assert {"lm_head.weight", "model.visual.merger.linear_fc1.weight"} < names
     assert all("merger" in name for name in names if "visual" in name)
     assert Model.find(str(tmp_path / "full")).profile.vision == {"policy": "tvc", "after": 2}
+
+
+def test_adapters_encode_an_image_once_even_with_checkpointing(train, monkeypatch):
+    calls, forward = [], Qwen3VLVisionModel.forward
+    monkeypatch.setattr(
+        Qwen3VLVisionModel, "forward", lambda *a, **k: calls.append(1) or forward(*a, **k)
+    )
+    assert train("out", "--lora=4", '--trainer-options={"gradient_checkpointing": true}') == 0
+    assert len(calls) == 1
 
 
 def test_an_interrupted_run_ends_with_the_same_weights(
