@@ -26,7 +26,8 @@ if __name__ == "__main__":
     sampling = {{"max_new_tokens": 6, "ignore_eos": True, "custom_params": {{"vision": vision}}}}
     reply = engine.generate({IMAGE!r}, sampling, image_data=sys.argv[2])
     info = engine.get_server_info()
-    print(json.dumps([info["attention_backend"], info["dtype"], reply["meta_info"]["vision"]["events"]]))
+    events = reply["meta_info"]["vision"]["events"]
+    print(json.dumps([info["attention_backend"], info["dtype"], events]))
     engine.shutdown()
 """
 

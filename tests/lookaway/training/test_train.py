@@ -43,6 +43,28 @@ def test_full_training_moves_the_connector_and_not_the_tower(train, checkpoint, 
     assert Model.find(str(tmp_path / "full")).profile.vision == {"policy": "tvc", "after": 2}
 
 
+def test_under_the_mask_a_model_learns_to_carry_what_it_saw(train, tmp_path):
+    """Only the pictures differ, and they have left when the answers part."""
+    noise(1).save(tmp_path / "b.png")
+    lines = [
+        json.dumps(
+            {
+                "id": "",
+                "question": "?",
+                "images": [f"{name}.png"],
+                "reasoning": f"xyz {name}",
+                "answer": "",
+            }
+        )
+        for name in "ab"
+    ]
+    flags = ("--layout=plain", "--after=1", "--batch-size=2", "--epochs=60", "--learning-rate=1e-3")
+    assert train("out", *flags, lines=lines) == 0
+    steps = json.loads((tmp_path / "out" / "trainer_state.json").read_bytes())["log_history"]
+    assert steps[-2]["mean_token_accuracy"] == 1
+    assert Model.find(str(tmp_path / "out")).profile.vision == {"policy": "mvw", "after": 1}
+
+
 def test_adapters_encode_an_image_once_even_with_checkpointing(train, monkeypatch):
     calls, forward = [], Qwen3VLVisionModel.forward
     monkeypatch.setattr(
