@@ -60,8 +60,9 @@ def test_auto_restores_at_a_cue_and_for_the_answer(engine):
     assert reasons == ["after", "cue", "look_for", "for_answer"]
 
 
-# Qwen3.5's recurrent layers would take minutes over this many tokens on a CPU.
-@on(*FAMILY_SETUPS, where=lambda setup: setup.family not in ("mllama", "qwen3.5"))
+# Qwen3.5's recurrent layers would take minutes over this many tokens on a CPU. Qwen2-VL has
+# the markers and positions of Qwen2.5-VL.
+@on(*FAMILY_SETUPS, where=lambda setup: setup.family not in ("mllama", "qwen3.5", "qwen2"))
 def test_tvc_reprefills_once_at_the_first_cue_past_m(engine):
     thoughts = "Wait, " + "so " * 170 + "Alternatively,"
     case = Case([noise(0)], "tvc", in_reasoning(engine), 560, forced=f"{thoughts} no. Wait,")

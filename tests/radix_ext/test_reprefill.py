@@ -1,11 +1,9 @@
 """A re-prefill equals `transformers` on the rebuilt embeddings, and the client sees none of it."""
 
-import pytest
-
 from radix_ext.testing.qwen import IMAGE
 from tests.support.engine import Case, chat_prompt, mvw, restore, tvc
 from tests.support.pictures import noise
-from tests.support.setups import PLAIN, POOL_TOKENS, on
+from tests.support.setups import PLAIN, POOL_TOKENS, on, on_both_replays
 
 BRIDGE_TOKENS = len("Let me see the image again:")
 
@@ -43,8 +41,7 @@ def test_after_a_radix_hit(engine):
     engine.assert_exact(case, reply)
 
 
-@on()
-@pytest.mark.parametrize("evict", [False, True], ids=["cached", "evicted"])
+@on_both_replays()
 def test_retraction_before_and_after_a_reprefill(engine, evict):
     case = Case([noise(0, 480, 320)], tvc(50, after=120, pool=2), tokens=180)
     reply = engine.generate_with_retractions(case, [2, 55, 125], evict)

@@ -1,11 +1,9 @@
 """A restored image is the original, wherever it comes from."""
 
-import pytest
-
 from radix_ext.testing.qwen import IMAGE
 from tests.support.engine import Case, chat_prompt, mvw, restore
 from tests.support.pictures import noise
-from tests.support.setups import POOL_TOKENS, on
+from tests.support.setups import POOL_TOKENS, on, on_both_replays
 
 # Long enough that the image does not reach into the last page, which the tree never takes.
 QUESTION = chat_prompt(IMAGE, "What does it show? " * 4)
@@ -93,8 +91,7 @@ def test_every_request_asks_at_once_and_there_is_room_for_two(engine):
     assert any(cost(reply)[0] for reply in replies)
 
 
-@on()
-@pytest.mark.parametrize("evict", [False, True], ids=["cached", "evicted"])
+@on_both_replays()
 def test_retraction_during_and_after_a_restore(engine, evict):
     case = Case([noise(0, 480, 320)], restore(3, 20, 110, look_for=60), tokens=220)
     reply = engine.generate_with_retractions(case, [25, 85, 175], evict)

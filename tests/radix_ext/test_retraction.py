@@ -7,11 +7,10 @@ import pytest
 from radix_ext.testing.qwen import IMAGE
 from tests.support.engine import Case, chat_prompt, mvw, restore, tvc, withdrawn_at
 from tests.support.pictures import noise
-from tests.support.setups import on
+from tests.support.setups import on, on_both_replays
 
 
-@on()
-@pytest.mark.parametrize("evict", [False, True], ids=["cached", "evicted"])
+@on_both_replays()
 def test_retraction_before_and_after_withdrawal(engine, evict):
     case = Case([noise(0, 480, 320)], mvw(40), tokens=260)
     # The last leaves more to replay than one chunk holds.

@@ -25,8 +25,8 @@ def test_withdrawal_matches_the_reference_and_one_token_late_does_not(engine):
 
 
 def test_two_images_and_a_retraction(engine):
-    images = [worksheet(3), worksheet(8)]
-    case = Case(images, mvw(2), prompt("<image>And:<image>Compare these sums."), tokens=40)
+    images = [worksheet(3), draw_bar_chart()]
+    case = Case(images, mvw(2), prompt("<image>And:<image>Compare these."), tokens=40)
     reply = engine.generate_with_retractions(case, [8])
     assert reply["meta_info"]["num_retractions"] == 1
     engine.assert_exact(case, reply)

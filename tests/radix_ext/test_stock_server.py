@@ -1,6 +1,8 @@
 """The option and its report, through the interfaces of a stock `sglang serve`."""
 
 import json
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx
 import psutil
@@ -150,19 +152,22 @@ def test_a_client_that_disconnects_frees_its_place(engine, moment):
     if moment == "queued":
         blocker = engine.stream(engine.body(Case([noise(1)], "off", tokens=1500)))
         next(blocker)
-    if moment == "mid-stream":
+        address = engine.replica.address
+        with closing(HTTPConnection(httpx.URL(address.url).netloc.decode())) as waiting:
+            headers = address.headers | {"Content-Type": "application/json"}
+            waiting.request("POST", "/generate", json.dumps(engine.body(long)), headers)
+            engine.wait_until(lambda load: load["num_waiting_reqs"] == 1)
+        engine.wait_until(
+            lambda load: (load["num_running_reqs"], load["num_waiting_reqs"]) == (1, 0)
+        )
+        blocker.close()
+    elif moment == "mid-stream":
         chunks = engine.stream(engine.body(long))
         assert any(len(chunk["output_ids"]) > 5 for chunk in chunks)
         chunks.close()
     else:
         with pytest.raises(httpx.ReadTimeout):
             engine.client.post("/generate", json=engine.body(long), timeout=1)
-    if moment == "queued":
-        assert engine.load()["num_waiting_reqs"] == 1
-        engine.wait_until(
-            lambda load: (load["num_running_reqs"], load["num_waiting_reqs"]) == (1, 0)
-        )
-        blocker.close()
     engine.wait_until_nothing_is_held()
 
 

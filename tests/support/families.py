@@ -3,16 +3,31 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
+from transformers.modeling_outputs import BaseModelOutputWithPooling
+
 from lookaway.models import CPU_MODEL, Model
 from radix_ext.testing import kimi_vl, mllama, qwen
-from radix_ext.testing.loading import load, remember_images
+from radix_ext.testing.loading import load
 from radix_ext.testing.reference import MaskedReference
 from tests.support.scripted import save_scripted
 
+_TILES = {}
 
-def load_and_remember_images(folder):
+
+def load_and_remember_tiles(folder):
+    """The real tower takes seconds a tile, and the tests show the same few."""
     processor, model = load(folder)
-    remember_images(model)
+    encode = model.model.vision_model.forward
+
+    def forward(pixel_values, **_):
+        keys = [tile.numpy().tobytes() for tile in pixel_values]
+        for key, tile in zip(keys, pixel_values, strict=True):
+            if key not in _TILES:
+                _TILES[key] = encode(tile[None]).last_hidden_state
+        return BaseModelOutputWithPooling(torch.cat([_TILES[key] for key in keys]))
+
+    model.model.vision_model.forward = forward
     return processor, model
 
 
@@ -29,11 +44,12 @@ class Family:
 
 FAMILIES = {
     "smolvlm": Family(
-        lambda folder: Model.find(CPU_MODEL).fetch(), "<image>", load_and_remember_images
+        lambda folder: Model.find(CPU_MODEL).fetch(), "<image>", load_and_remember_tiles
     ),
     "qwen2": Family(qwen.save_qwen2_vl),
     "qwen2.5": Family(qwen.save_qwen2_5_vl),
-    "qwen3": Family(qwen.save_qwen3_vl),
+    # Most tests use this one, and spend much of their time in its tower.
+    "qwen3": Family(lambda folder: qwen.save_qwen3_vl(folder, vision={"depth": 1})),
     "qwen3-two-heads": Family(
         lambda folder: qwen.save_qwen3_vl(folder, {"num_key_value_heads": 2})
     ),

@@ -143,3 +143,15 @@ def on(*setups, where=lambda setup: True):
         if where(setup)
     ]
     return pytest.mark.parametrize("setup", params)
+
+
+def on_both_replays():
+    """A retracted request finds its prompt cached. At each page size, it also finds it evicted."""
+    evicting = ("plain", "page16-retracting", "page64")
+    params = [
+        pytest.param(setup, evict, id=f"{name}-{setup.name}", marks=_NEEDS_GPU if setup.gpu else ())
+        for setup in RANDOM_SETUPS
+        for evict, name in ((False, "cached"), (True, "evicted"))
+        if not evict or setup.gpu or setup.name.endswith(evicting)
+    ]
+    return pytest.mark.parametrize(("setup", "evict"), params)

@@ -13,6 +13,7 @@ from radix_ext.profiles import BRIDGE
 from radix_ext.testing.loading import load
 from radix_ext.testing.qwen import IMAGE
 from tests.support.engine import Case, mvw, tvc
+from tests.support.families import FAMILIES
 from tests.support.pictures import noise, worksheet
 from tests.support.setups import FAMILY_SETUPS, PLAIN, SMOLVLM_SETUPS, on
 
@@ -20,7 +21,7 @@ TRAINED = [setup for setup in FAMILY_SETUPS if setup.family.startswith("qwen") a
 
 
 class Student:
-    def __init__(self, folder, profile, pictures_folder):
+    def __init__(self, folder, profile, pictures_folder, load=load):
         self.processor, self.model = load(folder)
         self.profile, self.folder = profile, pictures_folder
         freeze_tower(self.model, connector_too=True)
@@ -53,7 +54,8 @@ class Student:
 
 @pytest.fixture
 def student(engine, checkpoint, tmp_path):
-    return Student(checkpoint(engine.setup.family), engine.profile, tmp_path)
+    family = engine.setup.family
+    return Student(checkpoint(family), engine.profile, tmp_path, FAMILIES[family].load)
 
 
 def gap(engine, student, images, vision, late=0):
