@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from radix_ext.policy import MAX_REVISITS
 
@@ -13,6 +13,8 @@ THINK, END_THINK = "<think>", "</think>"
 
 
 class Example(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
     format: Literal[1] = 1
     id: str
     question: str

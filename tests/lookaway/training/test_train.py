@@ -111,6 +111,7 @@ def test_an_interrupted_run_ends_with_the_same_weights(
         (json.dumps(EXAMPLE | {"looks": [99]}), "line 2: Value error, `looks` must rise"),
         (json.dumps(EXAMPLE | {"answer": "<|image_pad|>"}), "line 2: <|image_pad|> is a control"),
         (json.dumps(EXAMPLE | {"format": 2}), "line 2: format"),
+        (json.dumps(EXAMPLE | {"image": "a.png"}), "line 2: image: Extra inputs"),
     ],
 )
 def test_a_bad_example_is_named_before_training(train, tmp_path, capsys, second, says):
