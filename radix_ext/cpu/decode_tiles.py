@@ -9,7 +9,6 @@ from numba.core import cgutils
 from radix_ext.cpu.simd import (
     F32,
     FLOATS,
-    I32,
     I64,
     LANES,
     Row,
@@ -18,6 +17,7 @@ from radix_ext.cpu.simd import (
     exp2,
     fma,
     lane_sum,
+    lane_sums,
     splat,
 )
 
@@ -25,23 +25,6 @@ TILE = 4
 """Tokens handled together, so that they share each load of a query or an output."""
 BLOCK = 32
 """Tokens between two rescalings of the running softmax."""
-
-
-def _lane_sums(b: ir.IRBuilder, vectors: list[ir.Value]) -> ir.Value:
-    """One vector whose lane i is the sum of `vectors[i]`, by adding even and odd lanes."""
-
-    def fold(x: ir.Value, y: ir.Value, width: int) -> ir.Value:
-        mask = ir.VectorType(I32, width)
-        even, odd = (mask(list(range(first, 2 * width, 2))) for first in (0, 1))
-        return b.fadd(b.shuffle_vector(x, y, even), b.shuffle_vector(x, y, odd))
-
-    count = len(vectors)
-    while len(vectors) > 1:
-        vectors = [fold(x, y, LANES) for x, y in zip(vectors[::2], vectors[1::2], strict=True)]
-    sums = vectors[0]
-    while sums.type.count > count:
-        sums = fold(sums, sums, sums.type.count // 2)
-    return sums
 
 
 def _tile_rows(b: ir.IRBuilder, cache: Row, offsets: Row, first: ir.Value) -> list[Row]:
@@ -76,7 +59,7 @@ def score_tile(
                 sums[g] = [fma(b, q, key, total) for key, total in zip(tile, sums[g], strict=True)]
         first_score = scores + b.mul(loop.index, I64(group * BLOCK)) + first
         for g in range(group):
-            (first_score + g * BLOCK).store(_lane_sums(b, sums[g]))
+            (first_score + g * BLOCK).store(lane_sums(b, sums[g]))
 
 
 @emitter(types.none)

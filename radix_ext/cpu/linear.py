@@ -11,7 +11,11 @@ from sglang.srt.layers.quantization.unquant import (
 from sglang.srt.layers.vocab_parallel_embedding import ParallelLMHead
 from torch import nn
 
+from radix_ext.cpu.one_row import OneRow, can_multiply
+
 _USUAL_ROWS = 32
+_SMALL_MODEL_BYTES = 2 << 30
+"""A larger model is slow from reading its weights, so a second copy would only cost memory."""
 
 
 def can_pack(weight: torch.Tensor) -> bool:
@@ -33,27 +37,38 @@ class Packed:
     def __call__(self, x: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
         return torch.ops.mkldnn._linear_pointwise.default(x, self.weight, bias, *self._then)
 
+
+class _PackedMethod(Packed):
+    """As SGLang calls it. In a `small` model, one row is multiplied by the plain weight."""
+
+    def __init__(self, weight: torch.Tensor, small: bool):
+        super().__init__(weight)
+        self._one_row = OneRow(weight) if small and can_multiply(weight) else None
+
     def apply(
         self, layer: nn.Module, x: torch.Tensor, bias: torch.Tensor | None = None
     ) -> torch.Tensor:
+        if self._one_row and bias is None and x.shape[:-1] == (1,):
+            return self._one_row(x)
         return self(x, bias)
 
 
-class _PackedLinearMethod(Packed, UnquantizedLinearMethod):
+class _PackedLinearMethod(_PackedMethod, UnquantizedLinearMethod):
     pass
 
 
-class _PackedHeadMethod(Packed, UnquantizedEmbeddingMethod):
+class _PackedHeadMethod(_PackedMethod, UnquantizedEmbeddingMethod):
     pass
 
 
 def pack_linears(model: nn.Module) -> None:
     """SGLang's unquantised layers and output head. The packed weight replaces the plain one."""
     modules: list[Any] = list(model.modules())
+    small = sum(each.numel() * each.itemsize for each in model.parameters()) <= _SMALL_MODEL_BYTES
     for layer in modules:
         method = getattr(layer, "quant_method", None)
         if type(method) is UnquantizedLinearMethod and can_pack(layer.weight):
-            layer.quant_method = packed = _PackedLinearMethod(layer.weight)
+            layer.quant_method = packed = _PackedLinearMethod(layer.weight, small)
             layer.weight = packed.weight
 
     if any(isinstance(each, LogitsProcessor) and each.use_fp32_lm_head for each in modules):
@@ -61,6 +76,6 @@ def pack_linears(model: nn.Module) -> None:
     for head in {getattr(module, "lm_head", None) for module in modules}:
         method = getattr(head, "quant_method", None)
         if head and type(method) is UnquantizedEmbeddingMethod and can_pack(head.weight):
-            head.quant_method = packed_head = _PackedHeadMethod(head.weight)
+            head.quant_method = packed_head = _PackedHeadMethod(head.weight, small)
             if isinstance(head, ParallelLMHead):  # Otherwise it is also the embedding table.
                 head.weight = packed_head.weight

@@ -71,11 +71,13 @@ class Row:
         return raw
 
     def store(self, vector: ir.Value) -> None:
-        b, shorts = self.builder, ir.VectorType(ir.IntType(16), LANES)
+        b, count = self.builder, vector.type.count
+        shorts = ir.VectorType(ir.IntType(16), count)
         if self.dtype == types.uint16:
-            vector = b.trunc(b.lshr(round_to_bf16(b, vector), INTS(16)), shorts)
+            rounded = round_to_bf16(b, vector)
+            vector = b.trunc(b.lshr(rounded, rounded.type(16)), shorts)
         elif self.dtype == types.int16:
-            vector = b.bitcast(b.fptrunc(vector, ir.VectorType(ir.HalfType(), LANES)), shorts)
+            vector = b.bitcast(b.fptrunc(vector, ir.VectorType(ir.HalfType(), count)), shorts)
         b.store(vector, b.bitcast(self.pointer, vector.type.as_pointer()), align=1)
 
     def broadcast(self) -> ir.Value:
@@ -106,12 +108,30 @@ def splat(b: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
 
 def round_to_bf16(b: ir.IRBuilder, vector: ir.Value) -> ir.Value:
     """To the nearest even, as torch does. The result is the upper half of each lane."""
-    bits = b.bitcast(vector, INTS)
-    return b.add(bits, b.add(b.and_(b.lshr(bits, INTS(16)), INTS(1)), INTS(0x7FFF)))
+    ints = ir.VectorType(I32, vector.type.count)
+    bits = b.bitcast(vector, ints)
+    return b.add(bits, b.add(b.and_(b.lshr(bits, ints(16)), ints(1)), ints(0x7FFF)))
 
 
 def lane_sum(b: ir.IRBuilder, vector: ir.Value) -> ir.Value:
     return call(b, "vector.reduce.fadd.v16f32", F32, F32(0.0), vector)
+
+
+def lane_sums(b: ir.IRBuilder, vectors: list[ir.Value]) -> ir.Value:
+    """One vector whose lane i is the sum of `vectors[i]`, by adding even and odd lanes."""
+
+    def fold(x: ir.Value, y: ir.Value, width: int) -> ir.Value:
+        mask = ir.VectorType(I32, width)
+        even, odd = (mask(list(range(first, 2 * width, 2))) for first in (0, 1))
+        return b.fadd(b.shuffle_vector(x, y, even), b.shuffle_vector(x, y, odd))
+
+    count = len(vectors)
+    while len(vectors) > 1:
+        vectors = [fold(x, y, LANES) for x, y in zip(vectors[::2], vectors[1::2], strict=True)]
+    sums = vectors[0]
+    while sums.type.count > count:
+        sums = fold(sums, sums, sums.type.count // 2)
+    return sums
 
 
 def exp2(b: ir.IRBuilder, x: ir.Value) -> ir.Value:

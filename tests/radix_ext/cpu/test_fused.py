@@ -8,6 +8,7 @@ from torch.nn.functional import gelu, linear
 
 from radix_ext.cpu import fused
 from radix_ext.cpu.linear import Packed, can_pack
+from radix_ext.cpu.one_row import OneRow, can_multiply
 
 
 def bf16(*shape):
@@ -47,3 +48,12 @@ def test_a_packed_layer_on_strided_input(rows):
     expected = gelu(linear(x.float(), weight.float(), bias.float()), approximate="tanh")
     output = Packed(weight, gelu_tanh=True)(x, bias)
     torch.testing.assert_close(output, expected.bfloat16(), atol=1e-2, rtol=1e-2)
+
+
+@pytest.mark.parametrize("shape", [(4, 32), (44, 96), (960, 576)])
+def test_one_strided_row(shape):
+    x, weight = bf16(1, 2 * shape[1])[:, ::2], bf16(*shape)
+    assert can_multiply(weight)
+    assert not can_multiply(weight[1:])
+    assert not can_multiply(weight[:, 16:])
+    torch.testing.assert_close(OneRow(weight)(x), linear(x.float(), weight.float()).bfloat16())
