@@ -3,18 +3,21 @@ UV := uv==0.14.0
 BIN := .venv/bin
 READY := .venv/.ready
 
+# Compiled bytecode halves the engine's start-up. The other targets compile only what they import.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: setup run serve test test-gpu style format lock
 
 setup: $(READY)
+	$(BIN)/uv pip install --python .venv --quiet --compile-bytecode -r requirements.lock
 	-tests/install_tools.sh $(BIN)
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $(UV)
 
-# Compiled bytecode halves the engine's start-up.
 $(READY): pyproject.toml requirements.lock | $(BIN)/uv
-	$(BIN)/uv pip install --python .venv --compile-bytecode -r requirements.lock --editable .
+	$(BIN)/uv pip install --python .venv -r requirements.lock --editable .
 	-$(BIN)/lookaway setup
 	touch $@
 

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from PIL import Image
 
 from lookaway.models import Model
 from radix_ext.testing import probes
@@ -37,15 +38,14 @@ def test_shares_are_those_of_eager_attention(asked):
 @pytest.mark.parametrize("family", ["qwen3", "mllama"])
 def test_with_every_layer_vtw_changes_nothing_and_with_none_the_image_does_not_matter(asked):
     reference, prompt = asked
+    first, second = noise(0), Image.new("RGB", noise(0).size, "teal")
 
-    def written(seed, layers):
-        return probes.generate_with_shallow_image(
-            reference, prompt, [noise(seed)], layers, **GREEDY
-        )
+    def written(image, layers):
+        return probes.generate_with_shallow_image(reference, prompt, [image], layers, **GREEDY)
 
-    plain = reference.model.generate(**reference.encode(prompt, [noise(0)]), **GREEDY)[0, -12:]
-    assert written(0, 99) == plain.tolist() != written(1, 99)
-    assert written(0, 0) == written(1, 0)
+    plain = reference.model.generate(**reference.encode(prompt, [first]), **GREEDY)[0, -12:]
+    assert written(first, 99) == plain.tolist() != written(second, 99)
+    assert written(first, 0) == written(second, 0)
 
 
 @pytest.mark.parametrize("family", ["qwen3"])

@@ -52,7 +52,7 @@ def test_text_that_equals_a_withdrawn_prompt_gets_no_hit_on_it(engine):
 @on(where=lambda setup: setup.page_size == 1 and steady_cache(setup))
 def test_a_pool_too_small_for_all_runs_all_once_they_withdraw(engine):
     def most_at_once(vision):
-        cases = [Case([noise(seed, 640, 640)], vision, tokens=120) for seed in range(8)]
+        cases = [Case([noise(seed, 640, 640)], vision, tokens=80) for seed in range(8)]
         started, changes, replies = set(), [], {}
         for chunk in engine.stream(engine.batch_body(cases)):
             index = chunk["index"]

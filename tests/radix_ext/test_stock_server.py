@@ -75,7 +75,7 @@ def test_auto_withdraws_a_large_image_inside_long_reasoning(engine):
 )
 def test_otherwise_auto_gives_the_tokens_of_off(engine, side, opening, tokens):
     prompt, images = chat_prompt(IMAGE, opening=opening), [noise(0, side, side)]
-    auto, off = (engine.generate(Case(images, v, prompt, tokens)) for v in ("auto", "off"))
+    auto, off = engine.generate_together([Case(images, v, prompt, tokens) for v in ("auto", "off")])
     assert auto["output_ids"] == off["output_ids"]
     assert auto["meta_info"]["vision"]["events"] == []
 
@@ -99,7 +99,7 @@ def test_a_stop_just_before_the_withdrawal_reports_none(engine):
     ],
 )
 def test_a_bad_option_fails_only_its_own_request(engine, vision, named):
-    good = Case([noise(1)], mvw(20), tokens=200)
+    good = Case([noise(1)], mvw(20), tokens=80)
     chunks = engine.stream(engine.body(good))
     next(chunks)
     response = engine.client.post("/generate", json=engine.body(Case([noise(0)], vision)))

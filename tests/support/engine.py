@@ -103,7 +103,7 @@ class Engine:
             sampling["custom_params"] = {"vision": case.vision}
         return {
             "text": self._prompt(case),
-            "image_data": [to_data_url(image) for image in case.images],
+            "image_data": [to_data_url(image, "BMP") for image in case.images],  # No compression.
             "sampling_params": sampling,
             "return_logprob": self.setup.logprobs,
             "top_logprobs_num": TOP if self.setup.logprobs else 0,
@@ -133,9 +133,10 @@ class Engine:
 
     def generate_with_retractions(self, case, moments, evict=False):
         """Retracts every request as this one reaches each of the `moments`."""
-        moments = list(moments)
+        moments, body = list(moments), self.body(case)
+        body["sampling_params"]["stream_interval"] = 4  # Each chunk repeats all before it.
         self.slow_down(0.005)
-        for reply in self.stream(self.body(case)):
+        for reply in self.stream(body):
             if moments and len(reply["output_ids"]) >= moments[0]:
                 moments.pop(0)
                 self.retract_all(evict)

@@ -39,10 +39,12 @@ def user(*parts):
 
 
 def wait_for(condition, seconds=30):
-    deadline = time.monotonic() + seconds
+    """Asks ever more rarely, since asking takes processor time from what is waited for."""
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+        waited = time.monotonic() - start
+        assert waited < seconds
+        time.sleep(min(0.05 + waited / 10, 1))
     return result
 
 

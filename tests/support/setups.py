@@ -76,6 +76,7 @@ class Setup:
         env = {
             "SGLANG_ENABLE_STRICT_MEM_CHECK_DURING_BUSY": "1",
             "SGLANG_ENABLE_COLOCATED_BATCH_GEN": "1",
+            "SGLANG_REQUEST_STATE_WAIT_TIMEOUT": "1",
             **self.env,
         }
         if not self.gpu:
