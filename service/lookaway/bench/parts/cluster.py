@@ -1,4 +1,4 @@
-"""What Ray costs, beside the same service without it, and what routing by image saves."""
+"""What Ray costs, beside the same service without it."""
 
 import argparse
 import asyncio
