@@ -31,7 +31,8 @@ def profile_to_serve(
     changes: dict[str, Any] = {}
     if after is not None:
         changes = {"vision": {"policy": "mvw", "after": after}, "default_after": after}
-    if layout != "plain":
+    # A model that never lost the original has not had to read the pooled image.
+    if layout == "dropped" or (layout == "kept" and after is not None):
         changes["vision"] = changes.get("vision", {}) | {"policy": "tvc"}
         some = examples.offsets[:: -(-len(examples.offsets) // _SAMPLED_EXAMPLES)]
         if firsts := [look for each in some for look in rows.output(examples.at(each))[1][:1]]:

@@ -43,6 +43,13 @@ def test_full_training_moves_the_connector_and_not_the_tower(train, checkpoint, 
     assert Model.find(str(tmp_path / "full")).profile.vision == {"policy": "tvc", "after": 2}
 
 
+def test_a_model_that_always_saw_the_original_is_not_reprefilled_by_default(train, tmp_path):
+    assert train("kept", "--layout=kept", "--lora=4", "--pool=2") == 0
+    profile = Model.find(str(tmp_path / "kept")).profile
+    assert profile.vision == {"policy": "auto"}
+    assert (profile.default_after, profile.default_pool) == (500, 2)
+
+
 def test_under_the_mask_a_model_learns_to_carry_what_it_saw(train, tmp_path):
     """Only the pictures differ, and they have left when the answers part."""
     noise(1).save(tmp_path / "b.png")
