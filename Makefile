@@ -3,7 +3,7 @@ UV := uv==0.14.0
 BIN := .venv/bin
 READY := .venv/.ready
 
-# Compiled bytecode halves the engine's start-up. The other targets compile only what they import.
+# Compiled bytecode halves the engine's start-up. `setup` compiles all, the rest their imports.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup run serve test test-gpu style format lock

@@ -39,11 +39,11 @@ class Packed:
 
 
 class _PackedMethod(Packed):
-    """As SGLang calls it. In a `small` model, one row is multiplied by the plain weight."""
+    """As SGLang calls it. With `keep_plain`, one row is multiplied by the plain weight."""
 
-    def __init__(self, weight: torch.Tensor, small: bool):
+    def __init__(self, weight: torch.Tensor, keep_plain: bool):
         super().__init__(weight)
-        self._one_row = OneRow(weight) if small and can_multiply(weight) else None
+        self._one_row = OneRow(weight) if keep_plain and can_multiply(weight) else None
 
     def apply(
         self, layer: nn.Module, x: torch.Tensor, bias: torch.Tensor | None = None
@@ -64,11 +64,12 @@ class _PackedHeadMethod(_PackedMethod, UnquantizedEmbeddingMethod):
 def pack_linears(model: nn.Module) -> None:
     """SGLang's unquantised layers and output head. The packed weight replaces the plain one."""
     modules: list[Any] = list(model.modules())
-    small = sum(each.numel() * each.itemsize for each in model.parameters()) <= _SMALL_MODEL_BYTES
+    small = sum(each.nbytes for each in model.parameters()) <= _SMALL_MODEL_BYTES
     for layer in modules:
         method = getattr(layer, "quant_method", None)
         if type(method) is UnquantizedLinearMethod and can_pack(layer.weight):
-            layer.quant_method = packed = _PackedLinearMethod(layer.weight, small)
+            keep_plain = small and layer.bias is None
+            layer.quant_method = packed = _PackedLinearMethod(layer.weight, keep_plain)
             layer.weight = packed.weight
 
     if any(isinstance(each, LogitsProcessor) and each.use_fp32_lm_head for each in modules):

@@ -1,6 +1,6 @@
 """A small weight times one row, as when one request decodes.
 
-oneDNN spends as long setting up such a product as reading the weight.
+oneDNN takes about half as long again over such a product.
 """
 
 import functools
