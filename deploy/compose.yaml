@@ -1,4 +1,4 @@
-# One machine, on its CPU. docs/deployment.md lists the variables, and how to use a GPU.
+# One machine, on its CPU. docs/running/deployment.md has the variables, and GPUs.
 name: lookaway
 
 x-defaults: &defaults

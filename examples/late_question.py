@@ -5,10 +5,10 @@ SmolVLM does not reason, so a grammar puts the cue and the question into its mou
 
 from typing import Any
 
+from lookaway.engine.replica import Replica, profile_options
 from lookaway.examples import draw_bar_chart
-from lookaway.images import to_data_url
-from lookaway.models import CPU_MODEL, Model
-from lookaway.replica import Replica, profile_options
+from lookaway.images.files import to_data_url
+from lookaway.models.model import CPU_MODEL, Model
 
 LATE_QUESTION = r" Let me look at the image again\. Which fruit has the tallest bar\? The answer is"
 

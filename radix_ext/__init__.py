@@ -1,5 +1,5 @@
 """Vision withdrawal as an SGLang plugin.
 
-`policy`, `profiles`, `reasoning` and `report` import neither torch nor SGLang, so that clients
-can use them. `hooks` lists everything that the plugin changes in SGLang.
+`policy` decides when an image leaves and returns, `kv` moves its slots, and `scheduler` connects
+the two inside SGLang's loop. `hooks` lists everything that the plugin changes in SGLang.
 """

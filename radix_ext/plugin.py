@@ -3,14 +3,10 @@
 import os
 from importlib.metadata import version
 
+from radix_ext import hooks
+from radix_ext.errors import StartupRefused
+
 TESTED_SGLANG = "0.5.23"
-
-
-class StartupRefused(SystemExit):
-    """Not an `Exception`, which SGLang would swallow and then serve without withdrawing."""
-
-    def __init__(self, reason: str):
-        super().__init__(f"radix_ext: {reason}")
 
 
 def install() -> None:
@@ -20,13 +16,7 @@ def install() -> None:
             f"SGLang {version('sglang')} is untested; install sglang=={TESTED_SGLANG}"
         )
     try:
-        from radix_ext.smolvlm import register_smolvlm
-
-        register_smolvlm()
-
-        from radix_ext.hooks import register_hooks
-
-        register_hooks()
+        hooks.apply(hooks.PLUGIN)
     except Exception as error:
         raise StartupRefused(f"could not attach to SGLang: {error!r}") from error
 

@@ -2,7 +2,7 @@
 
 import os
 
-from radix_ext.plugin import StartupRefused
+from radix_ext.errors import StartupRefused
 
 PROFILE_VARIABLE = "RADIX_EXT_PROFILE"
 HOST_VARIABLE = "RADIX_EXT_HOST_MIB"

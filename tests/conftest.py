@@ -5,8 +5,8 @@ import pytest
 import torch
 from hypothesis import settings
 
-from lookaway.models import Model
-from lookaway.replica import Replica, profile_options
+from lookaway.engine.replica import Replica, profile_options
+from lookaway.models.model import Model
 from tests.support.engine import Engine
 from tests.support.families import FAMILIES
 from tests.support.service import KEYS, LIMITS, Service

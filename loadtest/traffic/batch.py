@@ -2,56 +2,45 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack
-from typing import Any
+from contextlib import ExitStack, suppress
 
 import gevent  # type: ignore[import-untyped]
-from locust.clients import HttpSession
 
-from loadtest.traffic.client import Client
 from loadtest.traffic.outcomes import CANCELLED, FINISHED, Answer, Outcome
+from loadtest.traffic.shared import Shared
 from loadtest.traffic.work import batch_items
-from lookaway.batches.items import CHAT
+from lookaway.core.errors import LookawayError
+from lookaway.protocol.chat import CHAT
 
 _POLL_SECONDS = 0.25
 
 
-def input_file(client: Client) -> bytes:
+def input_file(shared: Shared) -> bytes:
     request = {"method": "POST", "url": CHAT}
     lines = (
-        request | {"custom_id": str(item.image), "body": client.bodies.of(item)}
-        for item in batch_items(client.plan)
+        request | {"custom_id": str(item.image), "body": shared.bodies.of(item)}
+        for item in batch_items(shared.plan)
     )
     return "\n".join(map(json.dumps, lines)).encode()
 
 
-def run_batch(client: Client, session: HttpSession, file: bytes) -> None:
+def run_batch(shared: Shared, file: bytes) -> None:
     """Cancels what is left when the time is up, and leaves nothing on the service."""
-
-    def call(method: str, path: str, **options: Any) -> Any:
-        response = session.request(method, path, **options)
-        response.raise_for_status()
-        return response
-
-    sent = client.now()
+    client, sent = shared.client, shared.now()
     with ExitStack() as stored:
-        upload = call("POST", "/v1/files", data={"purpose": "batch"}, files={"file": ("in", file)})
-        file_id = upload.json()["id"]
-        stored.callback(call, "DELETE", f"/v1/files/{file_id}")
-        order = {"input_file_id": file_id, "endpoint": CHAT}
-        batch = call("POST", "/v1/batches", json=order).json()
-        path = f"/v1/batches/{batch['id']}"
-        stored.callback(call, "DELETE", path)
+        batch = client.create_chat_batch(file)
+        stored.callback(client.delete_file, batch["input_file_id"])
+        stored.callback(client.delete_batch, batch["id"])
         while batch["status"] in ("in_progress", "cancelling"):
             gevent.sleep(_POLL_SECONDS)
-            batch = call("GET", path).json()
-            if batch["status"] == "in_progress" and not client.has_time():
-                session.post(f"{path}/cancel")  # A 409 if it has just ended.
+            batch = client.batch(batch["id"])
+            if batch["status"] == "in_progress" and not shared.has_time():
+                with suppress(LookawayError):  # A 409 if it has just ended.
+                    client.cancel_batch(batch["id"])
         assert batch["status"] != "failed", batch["errors"]
-        ended = client.now()
+        ended = shared.now()
         for results in filter(None, (batch["output_file_id"], batch["error_file_id"])):
-            lines = call("GET", f"/v1/files/{results}/content").content.splitlines()
-            client.outcomes += _outcomes(lines, sent, ended)
+            shared.outcomes += _outcomes(client.file_content(results).splitlines(), sent, ended)
 
 
 def _outcomes(lines: list[bytes], sent: float, ended: float) -> Iterator[Outcome]:

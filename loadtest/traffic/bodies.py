@@ -6,7 +6,7 @@ from typing import Any
 
 from loadtest.traffic.plan import Phase
 from loadtest.traffic.work import Visit
-from lookaway.bench.pictures import labelled_url, photo
+from lookaway.bench.images import labelled_url, photo
 
 # In place of the model's own, so that follow-ups have the same prompt under every policy.
 _EARLIER_ANSWER = "Read the figure, set up the equation, and solve it. The answer is 12."

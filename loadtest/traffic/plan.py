@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from radix_ext.policy.option import parse_option_text
+
 PAPER_AFTER = 500
 
 
@@ -56,7 +58,8 @@ class Plan:
     def vision(self, policy: str) -> dict[str, Any]:
         """Only `mvw` gets `after`, which would switch off `auto`'s guards."""
         after = round(PAPER_AFTER * self.scale) if self.after is None else self.after
-        return {"policy": policy} | ({"after": after} if policy == "mvw" else {})
+        option = parse_option_text(policy).given
+        return ({"after": after} if option["policy"] == "mvw" else {}) | option
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Two pictures of a run: how long requests took, and the service over time."""
+"""Two plots of a run: how long requests took, and the service over time."""
 
 from pathlib import Path
 

@@ -9,7 +9,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import httpx
 import msgspec
 import psutil
 
@@ -18,10 +17,11 @@ from loadtest.traffic.plan import Phase, Plan
 from loadtest.traffic.plots import draw
 from loadtest.traffic.summary import Measured, capacity, faults, summarise
 from loadtest.traffic.watch import Watcher
-from lookaway.address import Address
-from lookaway.errors import LookawayError
-from lookaway.json_type import Json
-from lookaway.processes import kill_group, start
+from lookaway.client.api import Client
+from lookaway.core.errors import LookawayError
+from lookaway.core.json_type import Json
+from lookaway.protocol.address import Address
+from lookaway.system.processes import kill_group, start
 
 _CHECKOUT = Path(__file__).parents[2]
 _CAPACITY_SECONDS = 30
@@ -36,8 +36,9 @@ def run(
     `out` gets it too, with the plots and all that was measured. `process` is the service's, if its
     memory is to be sampled.
     """
+    with Client(address) as client:
+        client.model_card()  # A wrong address or key fails here, before any load.
     with address.client(timeout=10) as http:
-        _require_service(http)
         swarm = _Swarm(address, Watcher(http, process))
         try:
             _warm_up(swarm, plan)
@@ -90,14 +91,6 @@ class _Swarm:
         if not (line := self._replies.readline()):
             raise LookawayError("locust stopped; the lines above say why")
         return line
-
-
-def _require_service(http: httpx.Client) -> None:
-    try:
-        http.get("/v1/models").raise_for_status()
-    except httpx.HTTPError as error:
-        reason = str(error).splitlines()[0]
-        raise LookawayError(f"{reason}; check --url and LOOKAWAY_API_KEY") from None
 
 
 def _closed_loop(swarm: _Swarm, plan: Plan, **changes: Any) -> list[Outcome]:

@@ -18,7 +18,7 @@ from loadtest.traffic.outcomes import (
     Outcome,
 )
 from loadtest.traffic.watch import Sample
-from lookaway.json_type import Json
+from lookaway.core.json_type import Json
 
 _EXPECTED = {FINISHED, REFUSED, LEFT_BEFORE, LEFT_DURING, CANCELLED}
 _TEMPLATE_TOKENS = 32

@@ -1,8 +1,8 @@
-"""A summary as text, with a column for each policy."""
+"""A summary as a table, with a column for each policy."""
 
 from typing import Any
 
-from lookaway.json_type import Json
+from lookaway.core.json_type import Json
 
 _MIB = 1 / (1 << 20)
 # A label, the summary's key, a factor, and the digits after the point.
@@ -24,7 +24,7 @@ _ROWS = (
 )
 
 
-def table(summary: Json) -> str:
+def as_cells(summary: Json) -> list[list[str]]:
     policies = summary["policies"]
     columns = policies | {
         f"{name}, batch": p["batch"] for name, p in policies.items() if p["batch"]
@@ -35,8 +35,7 @@ def table(summary: Json) -> str:
         rows.append([f"status {status}", *counts])
     for label, key, factor, digits in _ROWS:
         rows.append([label, *(_cell(c.get(key), factor, digits) for c in columns.values())])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return rows
 
 
 def _cell(value: Any, factor: float, digits: int) -> str:

@@ -9,9 +9,9 @@ from dataclasses import replace
 import psutil
 
 from loadtest.traffic.plan import Plan
-from lookaway.address import Address
 from lookaway.bench.workloads import DEFAULT, WRITE_TEXT, random_model
-from lookaway.own_service import own_service
+from lookaway.client.own_service import own_service
+from lookaway.protocol.address import Address
 
 
 @contextmanager

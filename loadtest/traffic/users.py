@@ -6,8 +6,8 @@ from locust import User, task
 from locust.exception import StopUser
 
 from loadtest.traffic.batch import run_batch
-from loadtest.traffic.client import Client
 from loadtest.traffic.outcomes import FINISHED
+from loadtest.traffic.shared import Shared
 from loadtest.traffic.work import arrival_times
 
 _PAUSE_AFTER_ERROR_SECONDS = 1
@@ -15,14 +15,14 @@ _PAUSE_AFTER_ERROR_SECONDS = 1
 
 class PhaseUser(User):
     abstract = True
-    client: Client
+    shared: Shared
 
     @task
     def work_once(self) -> None:
         try:
             self.work()
         except Exception as error:  # Locust would log it, and run the task again.
-            self.client.failure = error
+            self.shared.failure = error
         raise StopUser
 
     def work(self) -> None:
@@ -33,13 +33,13 @@ class Person(PhaseUser):
     """Waits for each answer, and then takes the next turn or the next visit."""
 
     def work(self) -> None:
-        client = self.client
-        for visit in client.visits:
+        shared = self.shared
+        for visit in shared.visits:
             for place, turn in enumerate(visit.turns):
                 gevent.sleep(turn.think_seconds)
-                if not client.has_time():
+                if not shared.has_time():
                     return
-                outcome = client.ask(self, visit, place)
+                outcome = shared.ask(visit, place)
                 if outcome.error:
                     gevent.sleep(_PAUSE_AFTER_ERROR_SECONDS)
                 if outcome.status != FINISHED:
@@ -50,15 +50,15 @@ class Crowd(PhaseUser):
     """Arrivals that wait for nobody, so that a slow service gets no less load."""
 
     def work(self) -> None:
-        client, asking = self.client, Group()
-        assert client.phase.arrivals_per_second
-        times = arrival_times(client.plan.seed, client.phase.arrivals_per_second)
+        shared, asking = self.shared, Group()
+        assert shared.phase.arrivals_per_second
+        times = arrival_times(shared.plan.seed, shared.phase.arrivals_per_second)
         try:
-            for visit, due in zip(client.visits, times, strict=False):
-                if due >= client.plan.seconds:
+            for visit, due in zip(shared.visits, times, strict=False):
+                if due >= shared.plan.seconds:
                     break
-                gevent.sleep(due - client.now())
-                asking.spawn(client.ask, self, visit)
+                gevent.sleep(due - shared.now())
+                asking.spawn(shared.ask, visit)
             asking.join(raise_error=True)
         finally:
             asking.kill()
@@ -68,5 +68,4 @@ class BatchOwner(PhaseUser):
     file: bytes
 
     def work(self) -> None:
-        with self.client.connect(self) as session:
-            run_batch(self.client, session, self.file)
+        run_batch(self.shared, self.file)

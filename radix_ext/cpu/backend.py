@@ -9,8 +9,8 @@ from sglang.srt.model_executor.model_runner import ModelRunner
 
 from radix_ext.cpu.decode import DecodeAttention, supports
 from radix_ext.cpu.prefill import attend
-from radix_ext.cross_attention import mask_tokens_without_image
-from radix_ext.pools import attention_pool
+from radix_ext.kv.pools import attention_pool
+from radix_ext.models.mllama import mask_tokens_without_image
 
 
 class PagedCpuBackend(TorchNativeAttnBackend):

@@ -6,7 +6,6 @@ import torch
 from sglang.kernels.ops.attention.fla import layernorm_gated
 from sglang.srt.environ import envs
 from sglang.srt.layers.attention.hybrid_linear_attn_backend import MambaAttnBackendBase
-from sglang.srt.layers.attention.linear import gdn_backend
 from sglang.srt.layers.radix_linear_attention import RadixLinearAttention
 from sglang.srt.model_executor.forward_batch_info import ForwardBatch
 from sglang.srt.models import qwen3_5
@@ -17,14 +16,12 @@ from transformers.models.qwen3_5.modeling_qwen3_5 import (
     torch_recurrent_gated_delta_rule,
 )
 
+split_projections = qwen3_5.qwen3_5_gdn_prefill_projection_views
+"""SGLang's own version in torch, which it uses only in a prefill."""
 
-def replace_kernels(model: Any) -> None:
-    """Call this after the weights load, and before the pools and back ends are made."""
-    gdn_backend.GDNAttnBackend = DeltaNetBackend
-    layernorm_gated.RMSNorm.forward = _gated_norm
-    qwen3_5.fused_sigmoid_mul = _sigmoid_mul
-    qwen3_5.fused_qkvzba_split_reshape_cat_contiguous = qwen3_5.qwen3_5_gdn_prefill_projection_views
-    # SGLang keeps the convolution's window in bf16, whatever the model computes in.
+
+def match_convolution_dtype(model: Any) -> None:
+    """SGLang keeps the convolution's window in bf16, whatever the model computes in."""
     dtype = model.get_input_embeddings().weight.dtype
     envs.SGLANG_MAMBA_CONV_DTYPE.set(str(dtype).removeprefix("torch."))
 
@@ -95,10 +92,10 @@ class DeltaNetBackend(MambaAttnBackendBase):
         return output
 
 
-def _gated_norm(norm: layernorm_gated.RMSNorm, x: torch.Tensor, z: torch.Tensor) -> torch.Tensor:
+def gated_norm(norm: layernorm_gated.RMSNorm, x: torch.Tensor, z: torch.Tensor) -> torch.Tensor:
     assert norm.activation in ("swish", "silu"), f"the gate {norm.activation} needs a GPU"
     return layernorm_gated.rms_norm_ref(x, norm.weight, norm.bias, z, norm.eps)
 
 
-def _sigmoid_mul(x: torch.Tensor, gate: torch.Tensor, inplace: bool) -> torch.Tensor:
+def sigmoid_mul(x: torch.Tensor, gate: torch.Tensor, inplace: bool) -> torch.Tensor:
     return x * gate.sigmoid().reshape(x.shape)

@@ -8,21 +8,14 @@ import numpy as np
 import torch
 from numba import types
 from numba.extending import overload
-from sglang.kernels.fused_op import BaseFusedOp
 from sglang.srt.layers.layernorm import RMSNorm
 from sglang.srt.layers.rotary_embedding.base import RotaryEmbedding
-from sglang.srt.layers.rotary_embedding.mrope import MRotaryEmbedding, apply_interleaved_rope
+from sglang.srt.layers.rotary_embedding.mrope import apply_interleaved_rope
 
 from radix_ext.cpu.simd import as_array
 
 _DTYPES = (torch.float32, torch.bfloat16)
 _jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-
-
-def register_fused_ops(platform_key: str) -> None:
-    BaseFusedOp.register_oot_forward(RMSNorm, rms_norm, platform_key)
-    BaseFusedOp.register_oot_forward(RotaryEmbedding, rotate, platform_key)
-    BaseFusedOp.register_oot_forward(MRotaryEmbedding, rotate, platform_key)
 
 
 def rms_norm(

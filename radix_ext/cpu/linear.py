@@ -53,11 +53,11 @@ class _PackedMethod(Packed):
         return self(x, bias)
 
 
-class _PackedLinearMethod(_PackedMethod, UnquantizedLinearMethod):
+class PackedLinearMethod(_PackedMethod, UnquantizedLinearMethod):
     pass
 
 
-class _PackedHeadMethod(_PackedMethod, UnquantizedEmbeddingMethod):
+class PackedHeadMethod(_PackedMethod, UnquantizedEmbeddingMethod):
     pass
 
 
@@ -69,7 +69,7 @@ def pack_linears(model: nn.Module) -> None:
         method = getattr(layer, "quant_method", None)
         if type(method) is UnquantizedLinearMethod and can_pack(layer.weight):
             keep_plain = small and layer.bias is None
-            layer.quant_method = packed = _PackedLinearMethod(layer.weight, keep_plain)
+            layer.quant_method = packed = PackedLinearMethod(layer.weight, keep_plain)
             layer.weight = packed.weight
 
     if any(isinstance(each, LogitsProcessor) and each.use_fp32_lm_head for each in modules):
@@ -77,6 +77,6 @@ def pack_linears(model: nn.Module) -> None:
     for head in {getattr(module, "lm_head", None) for module in modules}:
         method = getattr(head, "quant_method", None)
         if head and type(method) is UnquantizedEmbeddingMethod and can_pack(head.weight):
-            head.quant_method = packed_head = _PackedHeadMethod(head.weight, small)
+            head.quant_method = packed_head = PackedHeadMethod(head.weight, small)
             if isinstance(head, ParallelLMHead):  # Otherwise it is also the embedding table.
                 head.weight = packed_head.weight

@@ -7,6 +7,7 @@ from sglang.srt.configs.model_config import AttentionArch, ModelConfig
 from sglang.srt.platforms import current_platform
 from torch import nn
 
+from radix_ext import hooks
 from radix_ext.cpu import ATTENTION_BACKEND
 from radix_ext.cpu.platform import PlainCpuPlatform
 
@@ -23,11 +24,15 @@ def attend_in_latent_space(model_config: ModelConfig, *args: Any, **kwargs: Any)
     if model_config.attention_arch == AttentionArch.MLA and isinstance(
         current_platform, PlainCpuPlatform
     ):
-        # Imports DeepSeek's layers, which other families should not wait for.
-        from sglang.srt.models.deepseek_common.attention_backend_handler import (
-            AttentionBackendRegistry,
-            AttnForwardMethod,
-        )
+        hooks.apply(hooks.CPU_MLA)
 
-        for backend in (ATTENTION_BACKEND, "torch_native"):
-            AttentionBackendRegistry.register(backend, lambda layer, batch: AttnForwardMethod.MLA)
+
+def add_latent_attention() -> None:
+    # Imports DeepSeek's layers, which other families should not wait for.
+    from sglang.srt.models.deepseek_common.attention_backend_handler import (
+        AttentionBackendRegistry,
+        AttnForwardMethod,
+    )
+
+    for backend in (ATTENTION_BACKEND, "torch_native"):
+        AttentionBackendRegistry.register(backend, lambda layer, batch: AttnForwardMethod.MLA)

@@ -8,6 +8,7 @@ from sglang.srt.platforms.cpu import CpuDeviceMixin
 from sglang.srt.platforms.device_mixin import PlatformEnum
 from sglang.srt.platforms.interface import SRTPlatform
 
+from radix_ext import hooks
 from radix_ext.cpu import (
     ATTENTION_BACKEND,
     DEFAULT_POOL_TOKENS,
@@ -29,8 +30,7 @@ class PlainCpuPlatform(CpuDeviceMixin, SRTPlatform):
         super().__init__()
         for name, value in OPENMP_DEFAULTS.items():  # For the workers that start next.
             os.environ.setdefault(name, value)
-        # SGLang pins video frames without asking the platform, and pinning needs a GPU driver.
-        torch.Tensor.pin_memory = torch.Tensor.contiguous  # type: ignore[assignment,method-assign]
+        hooks.apply(hooks.CPU_PLATFORM)
 
     def get_default_attention_backend(self) -> str:
         return ATTENTION_BACKEND
@@ -61,35 +61,10 @@ class PlainCpuPlatform(CpuDeviceMixin, SRTPlatform):
             server_args.dtype = "bfloat16" if has_bf16() else "float32"
 
     def init_backend(self) -> None:
-        from sglang.srt.layers.attention.attention_registry import register_attention_backend
-        from sglang.srt.layers.attention.vision import QKV_BACKEND_IMPL
-        from sglang.srt.server_args import add_attention_backend_choices
-
-        from radix_ext.cpu.fused import register_fused_ops
-        from radix_ext.cpu.vision import SegmentAttention
-
-        register_fused_ops(self.get_dispatch_key_name())
-        add_attention_backend_choices([ATTENTION_BACKEND])
-        register_attention_backend(ATTENTION_BACKEND)(_create_backend)
-        QKV_BACKEND_IMPL["sdpa"] = SegmentAttention
-        # SGLang decorates small helpers with torch.compile, which would stall the first request.
-        torch.compiler.set_stance("force_eager")
+        hooks.apply(hooks.CPU_BACKEND)
 
     def post_load_model(self, model: torch.nn.Module) -> None:
-        from radix_ext.cpu import smolvlm
-        from radix_ext.cpu.linear import pack_linears
-
-        if type(model).__module__ == "sglang.srt.models.qwen3_5":
-            from radix_ext.cpu.delta_net import replace_kernels
-
-            replace_kernels(model)
-        if type(model).__module__ == "radix_ext.smolvlm.model":
-            smolvlm.replace_kernels(model.vision_model)
-        pack_linears(model)
+        """Runs before the pools and the back ends are made."""
+        hooks.apply(hooks.CPU_FAMILIES.get(type(model).__module__, ()), model)
+        hooks.apply(hooks.CPU_MODEL, model)
         keep_freed_memory()
-
-
-def _create_backend(model_runner: Any) -> Any:
-    from radix_ext.cpu.backend import PagedCpuBackend
-
-    return PagedCpuBackend(model_runner)

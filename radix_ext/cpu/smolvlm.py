@@ -12,7 +12,8 @@ from radix_ext.cpu.linear import Packed, can_pack
 from radix_ext.cpu.prefill import attend
 
 
-def replace_kernels(tower: Any) -> None:
+def replace_tower_kernels(model: Any) -> None:
+    tower = model.vision_model
     AttentionInterface.register(ATTENTION_BACKEND, _attend_in_tiles)
     tower.config._attn_implementation = ATTENTION_BACKEND
     if not can_pack(tower.encoder.layers[0].mlp.fc1.weight):

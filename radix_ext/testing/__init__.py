@@ -1,1 +1,1 @@
-"""What withdrawal is checked with: random checkpoints, and the masked reference."""
+"""The reference that an engine's replies are checked against, also for a family of your own."""

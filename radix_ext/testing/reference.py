@@ -1,34 +1,23 @@
 """What a reply should have been: `transformers`, run once over all of it with the image masked."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import torch
 from PIL.Image import Image
 
-Changes = Sequence[tuple[int, str]]
-"""The `at` and `kind` of each event."""
+from radix_ext.masking.mllama import MaskedMllama
+from radix_ext.masking.model import Changes, MaskedModel, fed_tokens
 
 
 @dataclass
-class MaskedReference:
-    """Shares no code with the plugin. For a model on a GPU, make that the default device."""
+class MaskedReference(MaskedModel):
+    """The masked model, which can also re-prefill. It shares no code with the engine."""
 
-    processor: Any
-    model: Any
-    image_text: str
-    """An image's place in a prompt."""
-    image_options: Mapping[str, object] = field(default_factory=dict)
     bridge: str = "Let me see the image again:"
-
-    def encode(self, prompt: str, images: Sequence[Image], **extra: Any) -> dict[str, Any]:
-        if images:
-            extra |= {"images": list(images), "images_kwargs": dict(self.image_options)}
-        inputs = self.processor(text=[prompt], return_tensors="pt", **extra)
-        return dict(inputs.to(self.model.device))
 
     @torch.inference_mode()
     def log_probs(
@@ -45,11 +34,7 @@ class MaskedReference:
         Each re-prefill takes one more pass, on the rebuilt embeddings.
         """
         inputs = self.encode(prompt, images, **extra)
-        fed = torch.tensor(output_ids[:-1], dtype=torch.long)
-        sees = torch.ones(len(fed), dtype=torch.bool)
-        for at, kind in changes:
-            sees[at:] = kind != "withdraw"
-
+        fed, sees = fed_tokens(output_ids, changes)
         ends = [*(at for at, kind in changes if kind == "reprefill"), len(fed)]
         logits = [self._logits(inputs, fed[: ends[0]], sees[: ends[0]])]
         for at, end in pairwise(ends):
@@ -57,32 +42,6 @@ class MaskedReference:
             with self.model.get_decoder().register_forward_pre_hook(rebuild, with_kwargs=True):
                 logits.append(self._logits(inputs, fed[:end], sees[:end])[-(end - at) :])
         return torch.cat(logits).log_softmax(-1)
-
-    def _logits(self, inputs: dict[str, Any], fed: torch.Tensor, sees: torch.Tensor) -> Any:
-        """After the prompt and after each `fed` token, which `sees` the image or does not."""
-        ids = torch.cat([inputs["input_ids"][0], fed])
-        inputs = {name: value for name, value in inputs.items() if name != "mm_token_type_ids"}
-        inputs |= {"input_ids": ids[None], **self._mask_and_positions(ids, sees, inputs)}
-        return self.model(**inputs, logits_to_keep=len(fed) + 1).logits[0]
-
-    def _mask_and_positions(
-        self, ids: torch.Tensor, sees: torch.Tensor, grids: Mapping[str, Any]
-    ) -> dict[str, Any]:
-        config = self.model.config
-        types = (ids == config.image_token_id).int()
-        if "video_grid_thw" in grids:
-            types[ids == config.video_token_id] = 2
-        visible = torch.ones(len(ids), len(ids), dtype=torch.bool).tril()
-        visible[len(ids) - len(sees) :] &= sees[:, None] | (types == 0)
-
-        positions = torch.arange(len(ids))[None]
-        if hasattr(self.model.model, "get_rope_index") and types.any():
-            positions, _ = self.model.model.get_rope_index(
-                ids[None],
-                mm_token_type_ids=types[None],
-                **{name: value for name, value in grids.items() if "_grid_" in name},
-            )
-        return {"attention_mask": visible[None, None], "position_ids": positions}
 
     def _rebuilder(
         self,
@@ -123,10 +82,9 @@ class MaskedReference:
 
         return rebuild
 
-    def grids(self, inputs: dict[str, Any], run_lengths: list[int]) -> list[list[int]]:
-        if "image_grid_thw" in inputs:
-            return (inputs["image_grid_thw"][:, 1:] // 2).tolist()
-        return [[math.isqrt(length)] * 2 for length in run_lengths]
+
+class CrossAttentionReference(MaskedMllama, MaskedReference):
+    """The reference for LLaVA-CoT, which has no re-prefill."""
 
 
 def _pool(features: torch.Tensor, grids: list[list[int]], pool: int) -> torch.Tensor:

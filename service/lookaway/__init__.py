@@ -1,1 +1,1 @@
-"""The Lookaway service and its command line. Imports no torch."""
+"""The Lookaway service and its command line."""

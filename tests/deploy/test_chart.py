@@ -12,8 +12,8 @@ from ray.autoscaler._private.kuberay.autoscaling_config import (
 from ray.serve.schema import ServeDeploySchema
 
 from lookaway.cluster.app import gateway_needs
-from lookaway.models import CPU_MODEL, GPU_MODEL
-from lookaway.settings import Settings
+from lookaway.core.settings import Settings
+from lookaway.models.model import CPU_MODEL, GPU_MODEL
 from tests.support.chart import CHART, ChartError, helm, only, render, serve_config
 
 OLDEST_KUBERNETES = "1.27"

@@ -10,7 +10,7 @@ import pytest
 import redis
 import yaml
 
-from lookaway.settings import Settings
+from lookaway.core.settings import Settings
 from tests.support.chart import CHART, DEPLOY, program
 
 SECRETS = {

@@ -11,10 +11,10 @@ import httpx
 import pytest
 import yaml
 
-from lookaway.ports import reserve_port
-from lookaway.processes import kill_group, start
+from lookaway.system.ports import reserve_port
+from lookaway.system.processes import kill_group, start
 from tests.support.engine import restore
-from tests.support.pictures import noise
+from tests.support.images import noise
 from tests.support.service import KEY, LOOKAWAY, user, wait_for
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -82,7 +82,9 @@ def test_each_alert_fires_when_it_should_and_not_otherwise():
 
 
 def test_the_doc_lists_each_alert():
-    listed = re.findall(r"`(Lookaway\w+)`", (DEPLOY.parent / "docs/monitoring.md").read_text())
+    listed = re.findall(
+        r"`(Lookaway\w+)`", (DEPLOY.parent / "docs/running/monitoring.md").read_text()
+    )
     assert set(listed) == {rule["alert"] for rule in RULES}
 
 

@@ -13,7 +13,7 @@ from loadtest.traffic.__main__ import main
 from loadtest.traffic.plan import Phase, Plan
 from loadtest.traffic.runner import run
 from loadtest.traffic.work import batch_items, visits
-from lookaway.address import Address
+from lookaway.protocol.address import Address
 from tests.support.service import KEY
 
 IMAGE_TOKENS = 48

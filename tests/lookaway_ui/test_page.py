@@ -7,7 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.pictures import noise
+from tests.support.images import noise
 from tests.support.service import KEY, wait_for
 
 expect.set_options(timeout=30_000)
@@ -157,10 +157,10 @@ def test_a_table_and_its_photo_in_the_batch_tab(page, service):
     page.tab.get_by_role("tab", name="Batch").click()
     table = b"Question;Photo;Key\nsolve it;a.heic;12\nWell?;;1\n"
     files = {"stack.csv": table, "a.heic": saved("HEIF")}
-    page.tab.locator("#stack input[type=file]").set_input_files(
+    page.tab.locator("#problems input[type=file]").set_input_files(
         [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
     )
-    expect(page.tab.locator("#stack .file")).to_have_count(2)
+    expect(page.tab.locator("#problems .file")).to_have_count(2)
     service.slow_down(0.05)
     page.tab.get_by_role("button", name="Start or go on").click()
     expect(page.tab.locator("#progress")).to_contain_text("1 of 2")

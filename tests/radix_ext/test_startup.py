@@ -7,13 +7,13 @@ import sys
 
 import pytest
 
-from lookaway.errors import EngineError
-from lookaway.replica import Replica
+from lookaway.bench.random_weights.qwen import IMAGE
+from lookaway.core.errors import EngineError
+from lookaway.engine.replica import Replica
 from radix_ext.cpu import ATTENTION_BACKEND
 from radix_ext.cpu.precision import has_bf16
-from radix_ext.testing.qwen import IMAGE
 from tests.support.engine import Case, mvw
-from tests.support.pictures import noise
+from tests.support.images import noise
 from tests.support.setups import Setup, on
 
 STOCK_ENGINE = f"""
@@ -24,6 +24,7 @@ if __name__ == "__main__":
     engine = sgl.Engine(model_path=sys.argv[1], device="cpu")
     vision = {{"policy": "mvw", "after": 2}}
     sampling = {{"max_new_tokens": 6, "ignore_eos": True, "custom_params": {{"vision": vision}}}}
+    sampling["logit_bias"] = {{"64": 100}}  # A letter. By chance it could write the markers.
     reply = engine.generate({IMAGE!r}, sampling, image_data=sys.argv[2])
     info = engine.get_server_info()
     events = reply["meta_info"]["vision"]["events"]
@@ -81,7 +82,7 @@ def test_an_untested_sglang_stops_start_up(checkpoint, tmp_path):
 def test_a_hook_that_did_not_take_stops_start_up(checkpoint, tmp_path):
     (tmp_path / "rival.py").write_text(RIVAL_PLUGIN)
     add_distribution(tmp_path, "rival", "1", "[sglang.srt.plugins]\nrival = rival:install\n")
-    assert "_should_defer_prefill did not take" in startup_failure(checkpoint("qwen3"), tmp_path)
+    assert "_should_defer_prefill is not attached" in startup_failure(checkpoint("qwen3"), tmp_path)
 
 
 @on(Setup("cpu-qwen3-unsupported", "qwen3", {"skip_tokenizer_init": True}))

@@ -1,6 +1,5 @@
 """Drives a real `sglang serve`, and holds its replies against the masked reference."""
 
-import json
 import re
 import string
 import time
@@ -9,8 +8,9 @@ from itertools import pairwise
 
 import torch
 
-from lookaway.images import to_data_url
-from radix_ext.testing.qwen import IMAGE
+from lookaway.bench.random_weights.qwen import IMAGE
+from lookaway.images.files import to_data_url
+from lookaway.protocol.events import EventBuffer, parse_events
 
 TOP = 5
 
@@ -127,9 +127,9 @@ class Engine:
 
     def stream(self, body):
         with self.client.stream("POST", "/generate", json=body | {"stream": True}) as response:
-            for line in response.iter_lines():
-                if line.startswith("data: {"):
-                    yield json.loads(line.removeprefix("data: "))
+            buffer = EventBuffer()
+            for received in response.iter_bytes():
+                yield from parse_events(buffer.feed(received))
 
     def generate_with_retractions(self, case, moments, evict=False):
         """Retracts every request as this one reaches each of the `moments`."""
@@ -192,13 +192,14 @@ class Engine:
         ]
         return float((expected.gather(1, entries[..., 1].long()) - entries[..., 0]).abs().max())
 
-    def assert_exact(self, case, reply, changes=None):
+    def assert_exact(self, case, reply, changes=None, tolerance=None):
         changes = case.changes if changes is None else changes
         meta = reply["meta_info"]
         assert len(reply["output_ids"]) == meta["completion_tokens"] == case.tokens
         events = meta["vision"]["events"] if case.vision is not None else []
         assert [(event["at"], event["kind"]) for event in events] == changes, events
-        assert (error := self.error(case, reply, changes)) < self.setup.tolerance, error
+        error = self.error(case, reply, changes)
+        assert error < (tolerance or self.setup.tolerance), error
 
     def assert_all_exact(self, cases):
         replies = self.generate_together(cases)

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 import torch
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from lookaway.models import CPU_MODEL, Model
-from radix_ext.testing import kimi_vl, mllama, qwen
-from radix_ext.testing.loading import load
-from radix_ext.testing.reference import MaskedReference
-from tests.support.scripted import save_scripted
+from lookaway.bench.random_weights.qwen import IMAGE, save_qwen3_vl
+from lookaway.models.model import CPU_MODEL, Model
+from radix_ext.masking.checkpoints import load_checkpoint
+from radix_ext.testing.reference import CrossAttentionReference, MaskedReference
+from tests.support.checkpoints import kimi_vl, mllama, qwen
+from tests.support.checkpoints.scripted import save_scripted
 
 _TILES = {}
 
 
 def load_and_remember_tiles(folder):
     """The real tower takes seconds a tile, and the tests show the same few."""
-    processor, model = load(folder)
+    processor, model = load_checkpoint(folder)
     encode = model.model.vision_model.forward
 
     def forward(pixel_values, **_):
@@ -34,8 +35,8 @@ def load_and_remember_tiles(folder):
 @dataclass(frozen=True)
 class Family:
     save: Callable
-    image_text: str = qwen.IMAGE
-    load: Callable = load
+    image_text: str = IMAGE
+    load: Callable = load_checkpoint
     reference_class: type = MaskedReference
 
     def reference(self, folder, profile):
@@ -49,12 +50,10 @@ FAMILIES = {
     "qwen2": Family(qwen.save_qwen2_vl),
     "qwen2.5": Family(qwen.save_qwen2_5_vl),
     # Most tests use this one, and spend much of their time in its tower.
-    "qwen3": Family(lambda folder: qwen.save_qwen3_vl(folder, vision={"depth": 1})),
-    "qwen3-two-heads": Family(
-        lambda folder: qwen.save_qwen3_vl(folder, {"num_key_value_heads": 2})
-    ),
+    "qwen3": Family(lambda folder: save_qwen3_vl(folder, vision={"depth": 1})),
+    "qwen3-two-heads": Family(lambda folder: save_qwen3_vl(folder, {"num_key_value_heads": 2})),
     "scripted": Family(save_scripted),
     "qwen3.5": Family(qwen.save_qwen3_5),
     "kimi": Family(kimi_vl.save_kimi_vl, kimi_vl.IMAGE, kimi_vl.load_kimi_vl),
-    "mllama": Family(mllama.save_mllama, mllama.IMAGE, load, mllama.CrossAttentionReference),
+    "mllama": Family(mllama.save_mllama, mllama.IMAGE, load_checkpoint, CrossAttentionReference),
 }

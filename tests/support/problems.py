@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.pictures import noise
+from tests.support.images import noise
 
 
 def write_problems(folder, rows):

@@ -14,7 +14,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from lookaway.bench.processes import address_of, engine_processes
-from lookaway.images import to_data_url
+from lookaway.images.files import to_data_url
 
 LOOKAWAY = Path(sys.executable).with_name("lookaway")
 KEY, OTHER_KEY = "key-of-the-first-tenant", "key-of-the-second-tenant"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from lookaway.models import has_gpu
+from lookaway.models.model import has_gpu
 from radix_ext.settings import HOST_VARIABLE
 
 POOL_TOKENS = 2048

@@ -13,16 +13,14 @@ from typing import Any
 
 import gradio as gr
 
-from lookaway.address import Address
-from lookaway.api_client import Card
-from lookaway.errors import LookawayError
-from lookaway.stack.client import Client
-from lookaway.stack.journal import Journal
-from lookaway.stack.layout import OUTPUTS, REPORT, STATE_FOLDER
-from lookaway.stack.outputs import summary, write_outputs
-from lookaway.stack.reader import read_stack
-from lookaway.stack.run import Run
-from lookaway_ui import controls
+from lookaway.client.api import Client, ModelCard
+from lookaway.core.errors import LookawayError
+from lookaway.core.output_folder import OUTPUTS, REPORT, STATE_FOLDER
+from lookaway.problems.reader import read_problems
+from lookaway.reports.tutor_results import summary, write_outputs
+from lookaway.runs.batch_run import PATIENCE_SECONDS, Run
+from lookaway.runs.journal import Journal
+from lookaway_ui import controls, service
 
 _TASKS = [
     ("Check if there is work, else solve", ""),
@@ -33,13 +31,13 @@ _TASKS = [
 _LARGEST_PREVIEW = 8 << 20
 
 
-def draw_batch_tab(api_url: str, card: Card) -> None:
+def draw_batch_tab(api_url: str, card: ModelCard) -> None:
     with gr.Row():
         uploads = gr.File(
             label="Photos, a PDF, a zip, or a table with its photos",
             file_count="multiple",
             height=260,
-            elem_id="stack",
+            elem_id="problems",
         )
         with gr.Column():
             task = gr.Dropdown(_TASKS, value="", label="Task", filterable=False)
@@ -59,8 +57,8 @@ def draw_batch_tab(api_url: str, card: Card) -> None:
         after: int,
         request: gr.Request,
     ) -> Iterator[dict[Any, Any]]:
-        key, vision = (
-            controls.key_of(request),
+        address, vision = (
+            service.address_for(api_url, request),
             controls.request_fields(card, policy, after)["vision"],
         )
         given = {"task": task, "question": question.strip(), "vision": vision}
@@ -68,28 +66,35 @@ def draw_batch_tab(api_url: str, card: Card) -> None:
         folder = Path(os.environ["GRADIO_TEMP_DIR"])
         with controls.errors_as_toasts(), tempfile.TemporaryDirectory(dir=folder) as scratch:
             inputs = _gathered(files or [], Path(scratch, "uploads"))
-            stack = read_stack(inputs, defaults, Path(scratch, "unpacked"), confined=True)
+            problems = read_problems(inputs, defaults, Path(scratch, "unpacked"), confined=True)
             # Gradio names an upload by its content, so the same files find their journal again.
             out = (
-                folder / hashlib.sha256(json.dumps([key, sorted(files or [])]).encode()).hexdigest()
+                folder
+                / hashlib.sha256(
+                    json.dumps([address.key, sorted(files or [])]).encode()
+                ).hexdigest()
             )
             (out / STATE_FOLDER).mkdir(parents=True, exist_ok=True)
-            with closing(Journal(out / STATE_FOLDER)) as journal:
-                run, total = Run(stack.entries, journal, card.id), len(stack.entries)
-                client = Client(Address(api_url, key or "none"), out)
+            with (
+                closing(Journal(out / STATE_FOLDER)) as journal,
+                Client(address, PATIENCE_SECONDS) as client,
+            ):
+                run, total = Run(problems.entries, journal, card.id), len(problems.entries)
                 yield {
                     progress: _bar(run.done, total),
                     downloads: gr.File(visible=False),
                     preview: "",
                 }
                 try:
-                    for _ in run.steps(client, client.card()):
+                    for _ in run.steps(client, client.model_card()):
                         yield {progress: _bar(run.done, total)}
                 finally:
-                    run.call_off(client)
+                    run.cancel(client)
             results = run.results()
-            write_outputs(out, "Results", stack.entries, results)
-            left_out = f" Left out: {', '.join(stack.left_out):.300}." if stack.left_out else ""
+            write_outputs(out, "Results", problems.entries, results)
+            left_out = (
+                f" Left out: {', '.join(problems.left_out):.300}." if problems.left_out else ""
+            )
             yield {
                 progress: f"<p>{html.escape(summary(results) + left_out)}</p>",
                 downloads: gr.File([str(out / name) for name in OUTPUTS], visible=True),
@@ -99,7 +104,10 @@ def draw_batch_tab(api_url: str, card: Card) -> None:
     inputs = [uploads, task, question, picker.policy, picker.after]
     working = start.click(work, inputs, [progress, downloads, preview], show_progress="hidden")
     stop.click(
-        lambda: "<p>Stopped. The same files go on from here.</p>", None, progress, cancels=working
+        lambda: "<p>Stopped. Start again with the same files to continue.</p>",
+        None,
+        progress,
+        cancels=working,
     )
 
 

@@ -1,4 +1,4 @@
-"""A conversation about pictures, with what each answer saved."""
+"""A conversation about images, with what each answer saved."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -7,10 +7,10 @@ from typing import Any
 
 import gradio as gr
 
-from lookaway.api_client import Api, Card
-from lookaway.errors import LookawayError
-from lookaway.json_type import Json
-from lookaway_ui import controls, savings
+from lookaway.client.api import ModelCard
+from lookaway.core.errors import LookawayError
+from lookaway.core.json_type import Json
+from lookaway_ui import controls, savings, service
 from lookaway_ui.turns import Turn
 
 _WHY_NOT_AUTO = (
@@ -20,7 +20,7 @@ _WHY_NOT_AUTO = (
 _WHY_NOT_AUTO_ON_SMALL = "`auto` leaves small images in view, so the examples choose `mvw`."
 
 
-def draw_chat_tab(api: Api, card: Card) -> None:
+def draw_chat_tab(api_url: str, card: ModelCard) -> None:
     turns = gr.State([])
     with gr.Row():
         with gr.Column(scale=3):
@@ -28,7 +28,7 @@ def draw_chat_tab(api: Api, card: Card) -> None:
                 480,
                 show_label=False,
                 elem_id="chat",
-                placeholder="Add a picture of a problem, or try an example.",
+                placeholder="Add an image of a problem, or try an example.",
             )
             box = controls.question_box()
         with gr.Column(scale=2):
@@ -42,16 +42,16 @@ def draw_chat_tab(api: Api, card: Card) -> None:
     async def answer(
         asked: Json, history: list[Turn], policy: str, after: int, request: gr.Request
     ) -> AsyncIterator[dict[Any, Any]]:
-        key = controls.key_of(request)
+        address = service.address_for(api_url, request)
         with controls.errors_as_toasts():
             turn = await asyncio.to_thread(Turn.from_box, asked, card.max_body_bytes)
             messages = await asyncio.to_thread(_messages, history, turn)
             earlier = _shown(history) + turn.shown_question()
             history.append(turn)
             yield {chat: earlier + turn.shown_answer(), box: controls.busy(value=None), summary: ""}
-            fields = controls.request_fields(card, policy, after)
+            fields = {"messages": messages, **controls.request_fields(card, policy, after)}
             try:
-                async with aclosing(api.stream(key, turn.answer, messages=messages, **fields)) as s:
+                async with aclosing(service.stream(address, fields, turn.answer)) as s:
                     async for _ in s:
                         yield {chat: earlier + turn.shown_answer()}
             except LookawayError:
@@ -60,7 +60,7 @@ def draw_chat_tab(api: Api, card: Card) -> None:
                 yield {chat: _shown(history), box: controls.idle(value=asked)}
                 raise
             turn.running = False
-            token_bytes = (await api.card(key)).kv_token_bytes or 0
+            token_bytes = await service.token_bytes(address)
             yield {
                 chat: earlier + turn.shown_answer(),
                 box: controls.idle(),

@@ -8,16 +8,17 @@ from typing import Any
 
 import gradio as gr
 
-from lookaway.api_client import Answer, Api, Card
-from lookaway.errors import LookawayError
-from lookaway.json_type import Json
-from lookaway_ui import controls, savings
+from lookaway.client.answer import Answer
+from lookaway.client.api import ModelCard
+from lookaway.core.errors import LookawayError
+from lookaway.core.json_type import Json
+from lookaway_ui import controls, savings, service
 from lookaway_ui.turns import Turn
 
 _SIDES = ("A", "B")
 
 
-def draw_compare_tab(api: Api, card: Card) -> None:
+def draw_compare_tab(api_url: str, card: ModelCard) -> None:
     box = controls.question_box()
     examples = gr.Column()
     pickers, panes = [], []
@@ -35,7 +36,7 @@ def draw_compare_tab(api: Api, card: Card) -> None:
     async def compare(
         request: gr.Request, asked: Json, *choices: Any
     ) -> AsyncIterator[dict[Any, Any]]:
-        key, answers = controls.key_of(request), {}
+        address, answers = service.address_for(api_url, request), {}
         with controls.errors_as_toasts():
             question = await asyncio.to_thread(Turn.from_box, asked, card.max_body_bytes)
             messages = [await asyncio.to_thread(question.asked)]
@@ -49,7 +50,7 @@ def draw_compare_tab(api: Api, card: Card) -> None:
                 turn = replace(question, answer=Answer())
                 yield {pane: turn.shown_answer()}
                 fields = controls.request_fields(card, policy, after)
-                steps = api.stream(key, turn.answer, messages=messages, **fields)
+                steps = service.stream(address, {"messages": messages, **fields}, turn.answer)
                 try:
                     async with aclosing(steps):
                         async for _ in steps:
@@ -60,7 +61,7 @@ def draw_compare_tab(api: Api, card: Card) -> None:
                 turn.running = False
                 yield {pane: turn.shown_answer()}
                 answers[f"{side}: {fields['vision']['policy']}"] = turn.answer
-            token_bytes = (await api.card(key)).kv_token_bytes or 0
+            token_bytes = await service.token_bytes(address)
             yield {
                 box: controls.idle(),
                 table: _table(answers, token_bytes),

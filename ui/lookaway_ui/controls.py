@@ -11,11 +11,10 @@ from typing import Any
 import gradio as gr
 
 from lookaway import examples
-from lookaway.access import presented_key
-from lookaway.api_client import Card
-from lookaway.errors import LookawayError
-from lookaway.markup import LATEX_DELIMITERS
-from lookaway.sampling import PLAIN_SAMPLING
+from lookaway.client.api import ModelCard
+from lookaway.core.errors import LookawayError
+from lookaway.models.sampling import PLAIN_SAMPLING
+from lookaway.reports.markup import LATEX_DELIMITERS
 
 _POLICIES = [
     ("auto: withdraw where it pays", "auto"),
@@ -40,7 +39,7 @@ class Picker:
     after: gr.Dropdown
 
     @classmethod
-    def draw(cls, card: Card, policy: str, label: str = "Policy") -> "Picker":
+    def draw(cls, card: ModelCard, policy: str, label: str = "Policy") -> "Picker":
         moments = [(f"the policy's own count (M = {card.default_after})", _DEFAULT_MOMENT)]
         moments += [(f"{count} tokens", count) for count in _MOMENTS]
         return cls(
@@ -49,7 +48,7 @@ class Picker:
         )
 
 
-def request_fields(card: Card, policy: str, after: int) -> dict[str, Any]:
+def request_fields(card: ModelCard, policy: str, after: int) -> dict[str, Any]:
     vision: dict[str, Any] = {"policy": policy}
     if after != _DEFAULT_MOMENT:
         vision["after"] = after
@@ -62,7 +61,7 @@ def request_fields(card: Card, policy: str, after: int) -> dict[str, Any]:
 def question_box() -> gr.MultimodalTextbox:
     box = gr.MultimodalTextbox(
         file_count="multiple",
-        placeholder="Ask; attach or paste a picture",
+        placeholder="Ask; attach or paste an image",
         show_label=False,
         max_plain_text_length=1 << 30,
     )
@@ -85,7 +84,7 @@ def _attach(photo: str | None, box: dict[str, Any]) -> Any:
     return (None, box | {"files": [*box["files"], photo]}) if photo else gr.skip()
 
 
-def example_buttons(card: Card, box: gr.MultimodalTextbox, picker: Picker) -> None:
+def example_buttons(card: ModelCard, box: gr.MultimodalTextbox, picker: Picker) -> None:
     folder = Path(os.environ["GRADIO_TEMP_DIR"])
 
     def button(name: str, draw: Any, question: str, policy: str, after: int) -> None:
@@ -114,10 +113,6 @@ def transcript(height: int, **options: Any) -> gr.Chatbot:
         allow_tags=False,
         **options,
     )
-
-
-def key_of(request: gr.Request) -> str:
-    return presented_key(request.headers.get("authorization", ""))
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Puts the tabs together, behind the same guard as the API."""
 
-import asyncio
 import os
 import threading
 import time
@@ -10,12 +9,13 @@ from pathlib import Path
 import gradio as gr
 from fastapi import FastAPI
 
-from lookaway.access import Guard
-from lookaway.api_client import Api
-from lookaway.markup import to_html
+from lookaway.protocol.access import Guard
+from lookaway.protocol.address import Address
+from lookaway.reports.markup import to_html
 from lookaway_ui.batch_tab import draw_batch_tab
 from lookaway_ui.chat_tab import draw_chat_tab
 from lookaway_ui.compare_tab import draw_compare_tab
+from lookaway_ui.service import model_card
 
 _HOUR = 3600
 UPLOAD_LIFETIME = 24 * _HOUR
@@ -35,15 +35,14 @@ p.note { font-style: italic; opacity: .7; }
 
 
 def create_app(api_url: str, keys: list[str]) -> Guard:
-    card = asyncio.run(Api(api_url).card(keys[0] if keys else ""))
-    api = Api(api_url)
+    card = model_card(Address(api_url, keys[0] if keys else "none"))
     threading.Thread(target=_remove_old_files, daemon=True).start()
     with gr.Blocks(title="Lookaway", analytics_enabled=False) as blocks:
         gr.HTML(f"<h1>Lookaway</h1>{to_html(f'`{card.id}`')}", padding=False)
         with gr.Tab("Chat"):
-            draw_chat_tab(api, card)
+            draw_chat_tab(api_url, card)
         with gr.Tab("Compare"):
-            draw_compare_tab(api, card)
+            draw_compare_tab(api_url, card)
         with gr.Tab("Batch"):
             draw_batch_tab(api_url, card)
     # The API has the queue. Gradio's default would answer one user at a time.

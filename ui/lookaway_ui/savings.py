@@ -5,8 +5,8 @@ from itertools import pairwise
 import gradio as gr
 import pandas as pd
 
-from lookaway.api_client import Answer
-from radix_ext.report import describe_reads
+from lookaway.client.answer import Answer
+from radix_ext.policy.report import describe_reads
 
 KEPT = "image kept"
 _COLUMNS = ["output tokens", "KV held (MiB)", "view"]

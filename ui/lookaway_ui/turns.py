@@ -6,12 +6,12 @@ from typing import Self
 
 import pybase64
 
-from lookaway.api_client import Answer
-from lookaway.errors import LookawayError, too_large
-from lookaway.images import Picture
-from lookaway.json_type import Json
-from lookaway.marks import marks_in
-from lookaway.markup import to_html
+from lookaway.client.answer import Answer
+from lookaway.core.errors import LookawayError, too_large
+from lookaway.core.json_type import Json
+from lookaway.images.files import ImageFile
+from lookaway.reports.event_labels import labels_in
+from lookaway.reports.markup import to_html
 
 DEFAULT_QUESTION = "Solve the problem in the picture."
 _THUMBNAIL_PIXELS = 420 * 315
@@ -30,7 +30,7 @@ class Turn:
         """From a MultimodalTextbox. Decodes images, so call it off the event loop."""
         files, question = [Path(file) for file in box["files"]], box["text"].strip()
         if not question and not files:
-            raise LookawayError("type a question, or add a picture")
+            raise LookawayError("type a question, or add an image")
         if sum(file.stat().st_size for file in files) * 4 // 3 > max_body_bytes:
             raise too_large(max_body_bytes >> 20)
         return cls(question or DEFAULT_QUESTION, files, [_thumbnail(file) for file in files])
@@ -44,16 +44,16 @@ class Turn:
         return {"role": "assistant", "content": self.answer.text}
 
     def shown_question(self) -> list[Json]:
-        pictures = [{"path": str(path), "alt_text": "Your picture"} for path in self.thumbnails]
-        return [{"role": "user", "content": [*pictures, to_html(self.question, blocks=False)]}]
+        images = [{"path": str(path), "alt_text": "Your image"} for path in self.thumbnails]
+        return [{"role": "user", "content": [*images, to_html(self.question, blocks=False)]}]
 
     def shown_answer(self) -> list[Json]:
         answer, events = self.answer, self.answer.placed_events
-        in_reasoning, in_text = marks_in("reasoning", events), marks_in("text", events)
+        in_reasoning, in_text = labels_in("reasoning", events), labels_in("text", events)
         messages: list[Json] = []
         if answer.reasoning:
             thinking = self.running and not answer.text
-            title = "Reasoning" + (", with marks where the image left" if in_reasoning else "")
+            title = "Reasoning" + (", with labels where the image left" if in_reasoning else "")
             messages.append(
                 {
                     "role": "assistant",
@@ -78,7 +78,7 @@ class Turn:
 def _thumbnail(file: Path) -> Path:
     """What the model will see. Browsers cannot show HEIC or TIFF."""
     path = file.with_name(f"{file.name:.100}.shown.png")
-    Picture.from_file(file, file.name).as_shown(_THUMBNAIL_PIXELS).save(path)
+    ImageFile.from_file(file, file.name).as_shown(_THUMBNAIL_PIXELS).save(path)
     return path
 
 
@@ -86,4 +86,4 @@ def _data_url(file: Path) -> str:
     try:
         return f"data:;base64,{pybase64.b64encode_as_string(file.read_bytes())}"
     except FileNotFoundError:
-        raise LookawayError("this chat's pictures have expired; start a new chat") from None
+        raise LookawayError("this chat's images have expired; start a new chat") from None

@@ -4,8 +4,8 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from lookaway.batches.store import PREFIX, STAGING_SECONDS, Record, Store, key_of, new_id
-from lookaway.errors import NotFound
-from lookaway.json_type import Json
+from lookaway.core.errors import NotFound
+from lookaway.core.json_type import Json
 
 _PIECE_BYTES = 1 << 20
 
@@ -72,7 +72,7 @@ class Files:
 
     async def _record(self, tenant: str, file_id: str) -> Record:
         if not file_id.startswith("file-"):
-            raise NotFound("that is no file's id; list the files to see yours")
+            raise NotFound("that is not the id of a file; GET /v1/files lists yours")
         return await self._store.record(tenant, file_id)
 
 

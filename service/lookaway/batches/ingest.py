@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from lookaway.batches.items import Item
 from lookaway.batches.queue import BatchQueue
 from lookaway.batches.store import STAGING_SECONDS
-from lookaway.errors import LookawayError
-from lookaway.json_type import Json
+from lookaway.core.errors import LookawayError
+from lookaway.core.json_type import Json
 
 MAX_ITEMS = 1_000_000
 _MAX_ERRORS = 20
@@ -58,7 +58,9 @@ async def stage(queue: BatchQueue, key: str, endpoint: str, lines: Lines, longes
                     await write.expire(f"{key}:images", STAGING_SECONDS).execute()
             for repeated in await queue.step("stage", key, STAGING_SECONDS, *fields):
                 staged.fault(
-                    int(repeated), "duplicate_custom_id", "its id is taken; give each its own"
+                    int(repeated),
+                    "duplicate_custom_id",
+                    "an earlier item has the same id; give each its own",
                 )
             if len(staged.errors) == _MAX_ERRORS:
                 return staged

@@ -10,11 +10,12 @@ from typing import Literal, NamedTuple, Self
 import msgspec
 
 from lookaway.batches.store import new_id
-from lookaway.errors import LookawayError
-from lookaway.gateway.error_replies import body_of
-from lookaway.json_type import Json
+from lookaway.core.errors import LookawayError
+from lookaway.core.json_type import Json
+from lookaway.protocol.chat import CHAT
+from lookaway.protocol.error_replies import body_of
 
-CHAT, TUTOR = "/v1/chat/completions", "/v1/tutor"
+TUTOR = "/v1/tutor"
 MAX_ID_LENGTH = 512
 SAVINGS = ("image_tokens", "kv_reads", "kv_reads_kept", "recomputed_tokens")
 _CUT = b"\0"

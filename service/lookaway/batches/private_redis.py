@@ -11,10 +11,11 @@ from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from lookaway.batches.store import Store
-from lookaway.errors import StoreError
-from lookaway.memory import available_memory
-from lookaway.processes import kill_group, start
-from lookaway.tools import HOW_TO_GET_REDIS, REDIS, find_tool
+from lookaway.core.errors import StoreError
+from lookaway.system.memory import available_memory
+from lookaway.system.processes import start
+from lookaway.system.programs import HOW_TO_GET_REDIS, REDIS, find_program
+from lookaway.system.restarts import keep_running, until_exit
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ class PrivateRedis:
 
     async def require_room(self, store: Store, size: int) -> None:
         """Refuses new work while batches that are under way still have room for their results."""
-        if not find_tool(REDIS):
+        if not find_program(REDIS):
             raise StoreError(f"batches need Redis; {HOW_TO_GET_REDIS}")
         if shutil.disk_usage(self._folder).free < size + (FREE_DISK_MIB << 20):
             raise StoreError("the disk of the data directory is full; free some space")
@@ -43,9 +44,9 @@ class PrivateRedis:
 
     async def run(self, redis: Redis) -> None:
         """Keeps it alive until cancelled."""
-        if not find_tool(REDIS):
+        if not find_program(REDIS):
             logger.warning("Batches are off until there is a Redis: %s.", HOW_TO_GET_REDIS)
-        while not (program := find_tool(REDIS)):
+        while not (program := find_program(REDIS)):
             await asyncio.sleep(5)
         options = {
             "port": "0",
@@ -59,19 +60,17 @@ class PrivateRedis:
             "crash-log-enabled": "no",  # It would quote the last command.
         }
         flags = [word for name, value in options.items() for word in (f"--{name}", value)]
-        while True:
+
+        async def run_once() -> str:
             process = start([program, *flags], cwd=self._folder.resolve())
             purging = asyncio.create_task(_purge_deleted(redis))
             try:
-                while process.poll() is None:
-                    await asyncio.sleep(0.2)
+                await until_exit(process)  # Killing it is safe: what it acknowledged is on disk.
             finally:
                 purging.cancel()
-                kill_group(process)  # All that it acknowledged is on the disk.
-            logger.error(
-                "Redis stopped; restarting it (log: %s).", self._folder.resolve() / "redis.log"
-            )
-            await asyncio.sleep(1)
+            return f"Redis stopped (log: {self._folder.resolve() / 'redis.log'})"
+
+        await keep_running(run_once, longest_pause=1)
 
 
 async def _purge_deleted(redis: Redis) -> None:

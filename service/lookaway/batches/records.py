@@ -10,9 +10,9 @@ from lookaway.batches.ingest import Lines, stage
 from lookaway.batches.items import SAVINGS, TUTOR
 from lookaway.batches.queue import BatchQueue
 from lookaway.batches.store import PREFIX, Record, key_of, new_id
-from lookaway.errors import Conflict, LookawayError, NotFound, QueueFull, StoreError
-from lookaway.json_type import Json
-from lookaway.settings import Settings
+from lookaway.core.errors import Conflict, LookawayError, NotFound, QueueFull, StoreError
+from lookaway.core.json_type import Json
+from lookaway.core.settings import Settings
 
 MAX_UNFINISHED_BATCHES = 1000
 _TIMES = (
@@ -105,7 +105,7 @@ class Records:
 
     async def record(self, tenant: str, batch_id: str) -> Record:
         if not batch_id.startswith("batch_"):
-            raise NotFound("that is no batch's id; list the batches to see yours")
+            raise NotFound("that is not the id of a batch; GET /v1/batches lists yours")
         return await self._store.record(tenant, batch_id)
 
     async def retrieve(self, tenant: str, batch_id: str) -> Json:

@@ -24,8 +24,8 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import RedisError
 
-from lookaway.errors import LookawayError, NotFound, StoreError
-from lookaway.json_type import Json
+from lookaway.core.errors import LookawayError, NotFound, StoreError
+from lookaway.core.json_type import Json
 
 FORMAT = 1
 PREFIX = "lookaway"
@@ -41,7 +41,7 @@ def new_id(kind: str) -> str:
 
 def key_of(tenant: str, object_id: str) -> str:
     if not re.fullmatch(r"(?:file-|batch_)[0-9a-f]{28}", object_id):
-        raise NotFound("that is no id of a file or a batch; list them to see yours")
+        raise NotFound("that is not the id of a file or a batch; list them to see your ids")
     return f"{PREFIX}:{tenant}:{object_id}"
 
 

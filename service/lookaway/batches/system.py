@@ -9,21 +9,21 @@ from pathlib import Path
 
 from lookaway.batches.files import Files
 from lookaway.batches.ingest import Lines, lines_of
-from lookaway.batches.items import CHAT
 from lookaway.batches.private_redis import PrivateRedis
 from lookaway.batches.queue import BatchQueue, Lease
 from lookaway.batches.records import Order, Records
 from lookaway.batches.store import Store
 from lookaway.batches.worker import Worker
-from lookaway.errors import LookawayError, StoreError
-from lookaway.gateway.schema import ChatRequest, parse
-from lookaway.gateway.service import ChatService
+from lookaway.completion.service import ChatService
+from lookaway.core.errors import LookawayError, StoreError
+from lookaway.core.json_type import Json
 from lookaway.grading.grader import Grader
-from lookaway.json_type import Json
+from lookaway.protocol.chat import CHAT, ChatRequest
+from lookaway.protocol.parsing import parse
 from lookaway.tutor.schema import BatchItem
 from lookaway.tutor.tutor import Tutor
 
-_MOST_PLACES = 512
+_MOST_ITEMS_A_REPLICA = 512
 
 
 class Batches:
@@ -40,7 +40,7 @@ class Batches:
         self._worker = worker = Worker(
             self._queue,
             self._answer,
-            self._places,
+            self._concurrency,
             settings.lease_seconds,
             lambda outcome: metrics.batch_items.labels(outcome).inc(),
         )
@@ -79,7 +79,7 @@ class Batches:
         self._worker.wake()
         return batch
 
-    def _places(self) -> int:
+    def _concurrency(self) -> int:
         service = self._service
         engines, settings = service.engines, service.settings
         if service.draining or not engines.replicas:
@@ -87,15 +87,19 @@ class Batches:
         if (setting := settings.batch_concurrency) is not None:
             return setting
         assert engines.capacity
-        # A few wait in the engine, so that no place stands empty while an item is fetched.
-        each = min(engines.capacity.running_requests * 9 // 8 + 1, _MOST_PLACES)
+        # A few wait in the engine, so that it is never idle while an item is fetched.
+        each = min(engines.capacity.running_requests * 9 // 8 + 1, _MOST_ITEMS_A_REPLICA)
         return math.ceil(each * engines.replicas / settings.gateways)
 
     async def _answer(self, lease: Lease, body: bytes, on_sent: Callable[[], None]) -> Json:
         service, lane = self._service, self._service.batch
-        with lane.queue.admit() as place:
+        with lane.limiter.admit() as reservation:
             complete = partial(
-                service.complete, tenant=lease.tenant, lane=lane, place=place, on_sent=on_sent
+                service.complete,
+                tenant=lease.tenant,
+                lane=lane,
+                reservation=reservation,
+                on_sent=on_sent,
             )
             if lease.item.endpoint != CHAT:
                 item = parse(BatchItem, body)

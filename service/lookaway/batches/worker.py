@@ -10,12 +10,12 @@ from functools import partial
 
 from lookaway.batches.items import Result, failure, refusal, success
 from lookaway.batches.queue import BatchQueue, Lease
-from lookaway.errors import EngineError, LookawayError, QueueFull, StoreError
-from lookaway.json_type import Json
+from lookaway.core.errors import EngineError, LookawayError, QueueFull, StoreError
+from lookaway.core.json_type import Json
 
 logger = logging.getLogger(__name__)
 
-_COMPANY = (sys.maxsize, 8, 1, 1)
+_MOST_AT_ONCE = (sys.maxsize, 8, 1, 1)
 """How many items run at once during an item's first attempt, its second, and so on.
 
 A crash fails all that ran. Only an item that then fails twice on its own is given up.
@@ -33,12 +33,12 @@ class Worker:
         self,
         queue: BatchQueue,
         run: Run,
-        places: Callable[[], int],
+        concurrency: Callable[[], int],
         lease_seconds: float,
         count: Callable[[str], None] = lambda outcome: None,
     ):
-        """`places` says how many items may run now: none while the engine is down."""
-        self._queue, self._run, self._places, self._count = queue, run, places, count
+        """`concurrency` says how many items may run now: none while the engine is down."""
+        self._queue, self._run, self._concurrency, self._count = queue, run, concurrency, count
         self._lease_seconds = lease_seconds
         self._name = secrets.token_hex(8)
         self.running: dict[Lease, asyncio.Task[None]] = {}
@@ -83,7 +83,9 @@ class Worker:
 
     def _has_room(self, *joining: Lease) -> bool:
         attempt = max((lease.attempt for lease in (*self.running, *joining)), default=1)
-        return len(self.running) < min(self._places(), _COMPANY[min(attempt, len(_COMPANY)) - 1])
+        return len(self.running) < min(
+            self._concurrency(), _MOST_AT_ONCE[min(attempt, len(_MOST_AT_ONCE)) - 1]
+        )
 
     def _leases(self) -> list[Lease]:
         return [*self.running, *filter(None, [self._next])]
@@ -113,9 +115,10 @@ class Worker:
 
     async def _attempt(self, lease: Lease) -> tuple[str, Result | None]:
         item = lease.item
-        if lease.attempt > len(_COMPANY):
+        if lease.attempt > len(_MOST_AT_ONCE):
             message = (
-                f"the engine or its worker stopped in each of {len(_COMPANY)} tries at this item"
+                f"this item was tried {len(_MOST_AT_ONCE)} times, and the engine or the worker "
+                "stopped each time"
             )
             return "failed", failure(item, "too_many_attempts", message)
         prepared = ExitStack()
@@ -123,7 +126,7 @@ class Worker:
             with prepared:
                 await self._preparing.acquire()
                 prepared.callback(self._preparing.release)
-                if not self._places() or (body := await self._queue.body_of(lease)) is None:
+                if not self._concurrency() or (body := await self._queue.body_of(lease)) is None:
                     return "put_back", None
                 return "completed", success(item, await self._run(lease, body, prepared.close))
         except (StoreError, QueueFull):

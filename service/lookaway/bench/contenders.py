@@ -7,16 +7,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import httpx
-
-from lookaway.bench.client import Answer, chat, generate, in_parallel
+from lookaway.bench.images import photo, unique_url
 from lookaway.bench.parts.service import whole_service
-from lookaway.bench.pictures import photo, unique_url
+from lookaway.bench.timing import TimedAnswer, chat, generate, in_parallel
 from lookaway.bench.workloads import LOOK_FOR, RandomModel, Work, draw_image, serve
-from lookaway.models import CPU_MODEL
-from radix_ext.policy import PolicyName
+from lookaway.client.api import Client
+from lookaway.models.model import CPU_MODEL
+from radix_ext.policy.option import parse_option_text
 
-Ask = Callable[[Work, PolicyName | None], list[Answer]]
+Ask = Callable[[Work, str | None], list[TimedAnswer]]
 """Answers all of the work, on images that no cache has seen."""
 
 SMOLVLM_POOL_TOKENS = 16384
@@ -36,7 +35,8 @@ class Engine:
 class Contender:
     name: str
     engine: Engine
-    policy: PolicyName | None = None
+    policy: str | None = None
+    """As `--policy` spells it."""
     once: bool = False
     """Too slow to repeat."""
 
@@ -55,27 +55,27 @@ def five_tile_photos(work: Work) -> list[str]:
     return [unique_url(image, "JPEG") for _ in range(work.requests)]
 
 
-def chat_with(client: httpx.Client, work: Work, **fields: Any) -> list[Answer]:
+def chat_with(client: Client, work: Work, **fields: Any) -> list[TimedAnswer]:
     ask = partial(chat, client, **fields)
     return in_parallel(work.clients, ask, five_tile_photos(work), work.lengths)
 
 
-def _option(work: Work, policy: PolicyName | None) -> object:
-    if policy != "mvw":
-        return policy
-    return {
-        "policy": policy,
-        "after": work.after,
-        "revisit_at": work.revisit_at,
-        "look_for": LOOK_FOR,
-    }
+def _option(work: Work, policy: str | None) -> object:
+    """The work says when `mvw` acts, unless the policy's own fields do."""
+    option = parse_option_text(policy).given if policy else None
+    if not option or option["policy"] != "mvw":
+        return option
+    return {"after": work.after, "revisit_at": work.revisit_at, "look_for": LOOK_FOR} | option
 
 
 @contextmanager
 def _sglang(shape: RandomModel, hooks: bool, **options: Any) -> Iterator[Ask]:
-    with serve(shape, {} if hooks else _PLATFORM_ONLY, **options) as replica:
+    with (
+        serve(shape, {} if hooks else _PLATFORM_ONLY, **options) as replica,
+        Client(replica.address) as client,
+    ):
 
-        def ask(work: Work, policy: PolicyName | None) -> list[Answer]:
+        def ask(work: Work, policy: str | None) -> list[TimedAnswer]:
             replica.client.post("/flush_cache?timeout=30").raise_for_status()
             count = 1 if work.shared else work.requests
             images = [
@@ -83,7 +83,7 @@ def _sglang(shape: RandomModel, hooks: bool, **options: Any) -> Iterator[Ask]:
                 for _ in range(count)
             ]
             limit = work.stated_limit if work.varied else None
-            one = partial(generate, replica.client, vision=_option(work, policy), limit=limit)
+            one = partial(generate, client, vision=_option(work, policy), limit=limit)
             return in_parallel(work.clients, one, images * (work.requests // count), work.lengths)
 
         yield ask
@@ -91,5 +91,5 @@ def _sglang(shape: RandomModel, hooks: bool, **options: Any) -> Iterator[Ask]:
 
 @contextmanager
 def _service(**options: Any) -> Iterator[Ask]:
-    with whole_service(CPU_MODEL, options) as running, running.gateway.client() as client:
+    with whole_service(CPU_MODEL, options) as running, Client(running.gateway) as client:
         yield lambda work, policy: chat_with(client, work, vision=_option(work, policy))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookaway.bench.client import Answer
+from lookaway.bench.timing import TimedAnswer
 
 Run = dict[str, float]
 
@@ -26,11 +26,11 @@ class Spread(NamedTuple):
         return f"{self.median:{form}}{others}"
 
 
-def seconds_of(answers: Sequence[Answer]) -> float:
+def seconds_of(answers: Sequence[TimedAnswer]) -> float:
     return max(answer.times[-1] for answer in answers) - min(answer.sent for answer in answers)
 
 
-def figures_of(answers: Sequence[Answer], prefill_seconds: float) -> Run:
+def figures_of(answers: Sequence[TimedAnswer], prefill_seconds: float) -> Run:
     seconds = seconds_of(answers)
     lengths = [answer.facts["completion_tokens"] for answer in answers]
     changes = sorted(change for a in answers for change in ((a.times[0], 1), (a.times[-1], -1)))

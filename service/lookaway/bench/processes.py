@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from lookaway.address import Address
+from lookaway.protocol.address import Address
 
 
 def engine_processes(ancestor: psutil.Process) -> list[psutil.Process]:

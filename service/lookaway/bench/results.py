@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from lookaway.bench.figures import Run, Spread, ratio
 from lookaway.bench.rounds import Case
-from lookaway.models import has_gpu
+from lookaway.models.model import has_gpu
 
 FORMAT = 1
 _RATIOS = {
@@ -64,24 +64,21 @@ class Results:
         }
         (folder / f"{self._name}.json").write_text(json.dumps(whole, indent=1))
 
-    def describe(self) -> str:
-        lines = []
+    def tables(self) -> list[list[list[str]]]:
+        """The runs, and the first contender's ratios to the others. Each begins with its header."""
+        tails = [f"p99 {name.replace('_', ' ')}, s" for name in _TAILS]
+        runs_table = [["point", "contender", "seconds", "at once", "retractions", *tails]]
+        ratio_table = [["point", "ratio", *_RATIOS]]
         for point, by_name in self.runs.items():
-            lines.append(point)
             for name, runs in by_name.items():
                 of = {key: Spread.of([run[key] for run in runs]) for key in runs[0]}
-                tails = (
-                    f"{t.replace('_', ' ')} {of[f'{t}_seconds_p99'].median:.3g}" for t in _TAILS
-                )
-                lines += [
-                    f"  {name}: {of['seconds']:.2f} s, {of['most_at_once']:.0f} at once, "
-                    f"{of['retractions']:.0f} retractions",
-                    f"    99th percentile in seconds: {', '.join(tails)}",
-                ]
+                counts = (f"{of[key]:.0f}" for key in ("most_at_once", "retractions"))
+                slowest = (f"{of[f'{tail}_seconds_p99'].median:.3g}" for tail in _TAILS)
+                runs_table.append([point, name, f"{of['seconds']:.2f}", *counts, *slowest])
             for name, ratios in self.ratios(point).items():
-                told = ", ".join(f"{label} {spread:.3f}" for label, spread in ratios.items())
-                lines.append(f"  {next(iter(by_name))} against {name}: {told}")
-        return "\n".join(lines)
+                shown = (f"{ratios[label]:.3f}" if label in ratios else "-" for label in _RATIOS)
+                ratio_table.append([point, f"{next(iter(by_name))} against {name}", *shown])
+        return [table for table in (runs_table, ratio_table) if len(table) > 1]
 
     def plot(self, folder: Path) -> None:
         """A bar is the median, and a dot is one run."""

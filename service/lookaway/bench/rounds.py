@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from lookaway.bench.contenders import Ask, Contender, Engine
 from lookaway.bench.figures import Run, figures_of, seconds_of
 from lookaway.bench.workloads import Work
-from lookaway.errors import EngineError
-from lookaway.models import has_gpu
+from lookaway.core.errors import EngineError
+from lookaway.models.model import has_gpu
 
 _PREFILL_SHARE = 5
 """Prefill is timed apart, on one in so many requests, with answers of one token."""

@@ -11,9 +11,9 @@ from typing import Any
 from PIL import Image, ImageDraw
 
 from lookaway.bench.lengths import LONGEST, MEAN, draw_length
-from lookaway.images import to_data_url
-from lookaway.models import has_gpu
-from lookaway.replica import Replica
+from lookaway.engine.replica import Replica
+from lookaway.images.files import to_data_url
+from lookaway.models.model import has_gpu
 
 LOOK_FOR = 64
 
@@ -101,7 +101,7 @@ def draw_image(label: object, tokens: int) -> str:
 @contextmanager
 def random_model(shape: RandomModel) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Its folder, and the server options that it needs."""
-    from radix_ext.testing.qwen import save_qwen3_vl  # Imports torch.
+    from lookaway.bench.random_weights.qwen import save_qwen3_vl  # Imports torch.
 
     with tempfile.TemporaryDirectory() as folder:
         model = save_qwen3_vl(Path(folder), shape.text, shape.vision, weights=False)

@@ -10,11 +10,11 @@ from ray.serve.config import AutoscalingConfig, AutoscalingPolicy, RequestRouter
 from lookaway.cluster.autoscaling import KvLoadPolicy
 from lookaway.cluster.gateway_deployment import GatewayDeployment
 from lookaway.cluster.replica_deployment import ReplicaDeployment
-from lookaway.cluster.router import ImageRouter
-from lookaway.cluster.routing import REPORT_SECONDS
-from lookaway.errors import LookawayError
-from lookaway.models import CPU_MODEL, GPU_MODEL
-from lookaway.settings import Settings
+from lookaway.cluster.routing import STATUS_SECONDS
+from lookaway.cluster.routing_adapter import ImageRouter
+from lookaway.core.errors import LookawayError
+from lookaway.core.settings import Settings
+from lookaway.models.model import CPU_MODEL, GPU_MODEL
 
 _CLUSTER_CPUS = 4
 _RUNTIME = {
@@ -69,7 +69,7 @@ def bind(values: dict[str, Any], from_command: bool = False) -> serve.Applicatio
         "logging_config": {"log_level": "WARNING", "enable_access_log": False},
         **({"max_constructor_retry_count": 1} if from_command else {}),
     }
-    router: dict[str, Any] = {"request_routing_stats_period_s": REPORT_SECONDS}
+    router: dict[str, Any] = {"request_routing_stats_period_s": STATUS_SECONDS}
     if settings.routing == "image":
         router["request_router_class"] = ImageRouter
     replicas = serve.deployment(

@@ -14,13 +14,13 @@ from ray.serve.handle import DeploymentHandle
 from ray.serve.schema import ApplicationStatus
 
 from lookaway.cluster.app import bind, with_resources
-from lookaway.errors import EngineError, LookawayError
-from lookaway.listeners import Listeners
-from lookaway.models import Model, use_profile
-from lookaway.progress import Progress
-from lookaway.settings import Settings
+from lookaway.core.errors import EngineError, LookawayError
+from lookaway.core.settings import Settings
+from lookaway.core.terminal import Progress
+from lookaway.gateway.listeners import Listeners
+from lookaway.models.model import Model, use_profile
 
-_OUR_ERROR = re.compile(r"^lookaway\.errors\.\w+: (.*)", re.M)
+_OUR_ERROR = re.compile(rf"^{re.escape(LookawayError.__module__)}\.\w+: (.*)", re.M)
 
 
 def deploy(settings: Settings, listeners: Listeners) -> None:
@@ -34,11 +34,13 @@ def deploy(settings: Settings, listeners: Listeners) -> None:
         model.fetch(settings.trust_remote_code)  # Once, and with a progress bar.
     name = f"lookaway-{secrets.token_hex(4)}"
     serve.start(proxy_location="Disabled")  # The gateway listens itself, which spares a hop.
-    target = serve.RunTarget(bind(settings.model_dump(), from_command=True), name, None)
+    target = serve.RunTarget(
+        bind(settings.model_dump() | {"ready_file": None}, from_command=True), name, None
+    )
     try:
         [gateway] = serve.run_many([target], wait_for_applications_running=False)
         listeners.announce(model.name, "GPU" if settings.gpus_per_replica else "CPU")
-        asyncio.run(_until_stopped(name, gateway, settings))
+        asyncio.run(_until_stopped(name, gateway, settings, listeners))
     finally:
         with contextlib.suppress(TimeoutError):  # Serve goes on deleting it without us.
             serve.delete(name)
@@ -53,7 +55,9 @@ def _require_gpus(settings: Settings) -> None:
         )
 
 
-async def _until_stopped(name: str, gateway: DeploymentHandle[Any], settings: Settings) -> None:
+async def _until_stopped(
+    name: str, gateway: DeploymentHandle[Any], settings: Settings, listeners: Listeners
+) -> None:
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
@@ -62,7 +66,7 @@ async def _until_stopped(name: str, gateway: DeploymentHandle[Any], settings: Se
             if not signals.empty():
                 return
             await asyncio.sleep(0.25)
-    print(f"Ray:      {name}, at {ray.get_runtime_context().gcs_address}\nReady.", flush=True)
+    listeners.announce_ready(f"Ray:      {name}, at {ray.get_runtime_context().gcs_address}")
 
     async def pass_on_signals() -> None:
         while True:

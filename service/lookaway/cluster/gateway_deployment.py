@@ -9,13 +9,13 @@ from ray import serve
 from ray.serve.handle import DeploymentHandle
 
 from lookaway.cluster.pool import Pool, gather_metrics
-from lookaway.data_dir import claim_data_dir
-from lookaway.exposition import Exposition, merge
-from lookaway.gateway.gateway import Gateway
-from lookaway.listeners import Listeners
-from lookaway.logs import start_logging
-from lookaway.models import Model, use_profile
-from lookaway.settings import Settings
+from lookaway.core.logs import start_logging
+from lookaway.core.settings import Settings
+from lookaway.gateway.life_cycle import Gateway
+from lookaway.gateway.listeners import Listeners
+from lookaway.models.model import Model, use_profile
+from lookaway.protocol.prometheus import Exposition, merge
+from lookaway.system.data_dir import claim_data_dir
 
 
 class GatewayDeployment:

@@ -11,14 +11,14 @@ from ray.exceptions import RayError
 from ray.serve.exceptions import DeploymentUnavailableError, RayServeException
 from ray.serve.handle import DeploymentHandle
 
-from lookaway.address import Address
-from lookaway.engines import Demand, Engines, Seat, engine_stopped
-from lookaway.exposition import Exposition, merge
+from lookaway.engine.interface import Assignment, Engines, Footprint, engine_stopped
+from lookaway.protocol.address import Address
+from lookaway.protocol.prometheus import Exposition, merge
 
 _POLL_SECONDS = 1
 _ANSWER_SECONDS = 5
 _ROUTING_SECONDS = 30
-_SEAT_TRIES = 3
+_ASSIGNMENT_TRIES = 3
 _GONE = (RayError, RayServeException, StopAsyncIteration)
 
 
@@ -28,7 +28,7 @@ class Pool(Engines):
     def __init__(self, handle: DeploymentHandle[Any]):
         super().__init__()
         self._handle = handle
-        self._seats = handle.options(method_name="seat", stream=True)
+        self._assign = handle.options(method_name="assign", stream=True)
         self._caller = serve.get_replica_context().replica_id.to_full_id_str()
         self._calls: set[Any] = set()
         self._names: set[str] = set()
@@ -38,14 +38,14 @@ class Pool(Engines):
         try:
             while True:
                 with contextlib.suppress(TimeoutError):
-                    self._take_stock(await ask_all(self._handle, "describe"))
+                    self._count_replicas(await ask_all(self._handle, "describe"))
                 await asyncio.sleep(_POLL_SECONDS if self.replicas else 0.1)
         finally:
             self.replicas = 0
             for call in self._calls:
                 call.cancel()
 
-    def _take_stock(self, answers: list[Any]) -> None:
+    def _count_replicas(self, answers: list[Any]) -> None:
         described = dict(answer for answer in answers if not isinstance(answer, Exception))
         live = {name: capacity for name, capacity in described.items() if capacity}
         # One that is merely gone was scaled down.
@@ -60,18 +60,18 @@ class Pool(Engines):
         return await gather_metrics(self._handle, "metrics")
 
     @contextlib.asynccontextmanager
-    async def seat(self, demand: Demand) -> AsyncIterator[Seat]:
-        for _ in range(_SEAT_TRIES):
+    async def assign(self, footprint: Footprint) -> AsyncIterator[Assignment]:
+        for _ in range(_ASSIGNMENT_TRIES):
             self.require_ready()
             # Apart from the HTTP request's context, whose calls Serve's router would confuse.
-            call: Any = contextvars.Context().run(self._seats.remote, demand, self._caller)
+            call: Any = contextvars.Context().run(self._assign.remote, footprint, self._caller)
             self._calls.add(call)
             try:
-                if seated := await self._wait_for_turn(call, demand):
-                    name, address = seated
+                if assigned := await self._wait_for_room(call, footprint):
+                    name, address = assigned
                     lost = asyncio.create_task(self._until_lost(call, name))
                     try:
-                        yield Seat(address, lost)
+                        yield Assignment(address, lost)
                     finally:
                         lost.cancel()
                     return
@@ -80,11 +80,11 @@ class Pool(Engines):
                 call.cancel()
         raise engine_stopped()
 
-    async def _wait_for_turn(self, call: Any, demand: Demand) -> tuple[str, Address] | None:
+    async def _wait_for_room(self, call: Any, footprint: Footprint) -> tuple[str, Address] | None:
         try:
             async with asyncio.timeout(_ROUTING_SECONDS):
                 name, address = await anext(call)
-            demand.tried.add(name)
+            footprint.tried.add(name)
             return (name, address) if address else await anext(call)
         except TimeoutError:
             raise engine_stopped() from None

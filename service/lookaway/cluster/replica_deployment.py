@@ -9,24 +9,24 @@ from typing import Any
 import ray
 from ray import serve
 
-from lookaway.address import Address
 from lookaway.cluster.autoscaling import LOAD
 from lookaway.cluster.callers import Callers
-from lookaway.cluster.routing import RecentParts, Report
-from lookaway.data_dir import make_data_dir
-from lookaway.engines import Capacity, Demand
-from lookaway.errors import EngineError
-from lookaway.exposition import Exposition
-from lookaway.logs import start_logging
-from lookaway.models import Model, use_profile
-from lookaway.settings import Settings
-from lookaway.supervisor import Supervisor
+from lookaway.cluster.routing import RecentParts, ReplicaStatus
+from lookaway.core.errors import EngineError
+from lookaway.core.logs import start_logging
+from lookaway.core.settings import Settings
+from lookaway.engine.interface import Capacity, Footprint
+from lookaway.engine.supervisor import Supervisor
+from lookaway.models.model import Model, use_profile
+from lookaway.protocol.address import Address
+from lookaway.protocol.prometheus import Exposition
+from lookaway.system.data_dir import make_data_dir
 
 logger = logging.getLogger(__name__)
 
 
 class ReplicaDeployment:
-    """Seats requests. Their images and tokens go straight between the gateway and the engine.
+    """Admits requests. Their images and tokens go straight between the gateway and the engine.
 
     An engine that dies or stalls is not restarted here: Serve replaces the whole replica.
     """
@@ -52,20 +52,22 @@ class ReplicaDeployment:
         assert self._supervisor.capacity
         self._recent = RecentParts(self._supervisor.capacity.kv_tokens)
 
-    async def seat(self, demand: Demand, caller: str) -> AsyncIterator[tuple[str, Address | None]]:
-        """Yields our name at once, and the engine's address when it is the request's turn.
+    async def assign(
+        self, footprint: Footprint, caller: str
+    ) -> AsyncIterator[tuple[str, Address | None]]:
+        """Yields our name at once, and the engine's address once it has room for the request.
 
         The call lasts as long as the request, so that Serve counts it and drains it. The caller
         cancels it. It ends by itself if the engine or the caller dies.
         """
         supervisor = self._supervisor
-        self._recent.add(demand)
-        if supervisor.must_wait(demand) or not supervisor.replicas:
+        self._recent.add(footprint)
+        if supervisor.must_wait(footprint) or not supervisor.replicas:
             yield self._name, None
         try:
-            async with supervisor.seat(demand) as seat:
-                yield self._name, seat.address
-                ends = [seat.lost, self._callers.death_of(caller)]
+            async with supervisor.assign(footprint) as assignment:
+                yield self._name, assignment.address
+                ends = [assignment.lost, self._callers.death_of(caller)]
                 await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         except EngineError:
             return
@@ -83,11 +85,13 @@ class ReplicaDeployment:
         if self._engine.done():
             self._engine.result()
 
-    async def record_routing_stats(self) -> dict[str, Report | None]:
+    async def record_routing_stats(self) -> dict[str, ReplicaStatus | None]:
         _, capacity = await self.describe()
         if not capacity:
-            return {"report": None}
-        return {"report": Report(capacity, await self._supervisor.load(), self._recent.joined())}
+            return {"status": None}
+        return {
+            "status": ReplicaStatus(capacity, await self._supervisor.load(), self._recent.joined())
+        }
 
     async def record_autoscaling_stats(self) -> dict[str, float]:
         return {LOAD: await self._supervisor.load()}
@@ -97,6 +101,6 @@ class ReplicaDeployment:
             engine.cancel()
             await asyncio.wait([engine])
 
-    def _log_death(self, engine: asyncio.Task[None]) -> None:
+    def _log_death(self, engine: asyncio.Task[Any]) -> None:
         if not engine.cancelled():
             logger.error("Replacing replica %s: %s", self._name, engine.exception())

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
-from lookaway.engines import Capacity, Demand
+from lookaway.engine.interface import Capacity, Footprint
 
-REPORT_SECONDS = 0.5
+STATUS_SECONDS = 0.5
 MUCH_FULLER = 0.25
 """A holder is passed over once its load exceeds the others' mean by this share of that mean, and
 this share of a pool."""
 _SMALLEST_PART = 256
-"""Counting each part as at least this many tokens bounds a report's size."""
+"""Counting each part as at least this many tokens bounds a status's size."""
 
 
 @dataclass(frozen=True)
-class Report:
+class ReplicaStatus:
     """What a replica tells the routers."""
 
     capacity: Capacity
@@ -26,11 +26,13 @@ class Report:
     """The digests of what it holds, joined. Every gateway gets them all, twice a second."""
 
 
-def usable_reports(stats: Mapping[str, Mapping[str, Report | None]]) -> dict[str, Report]:
-    """A dead engine reports None. A replica that has not reported yet is new, and so empty."""
-    some = next((report for each in stats.values() if (report := each.get("report"))), None)
-    empty = some and Report(some.capacity, 0, b"")
-    return {name: report for name, each in stats.items() if (report := each.get("report", empty))}
+def usable_statuses(
+    stats: Mapping[str, Mapping[str, ReplicaStatus | None]],
+) -> dict[str, ReplicaStatus]:
+    """A dead engine's status is None. A replica that has not reported yet is new, and so empty."""
+    some = next((status for each in stats.values() if (status := each.get("status"))), None)
+    empty = some and ReplicaStatus(some.capacity, 0, b"")
+    return {name: status for name, each in stats.items() if (status := each.get("status", empty))}
 
 
 class RecentParts:
@@ -39,8 +41,8 @@ class RecentParts:
     def __init__(self, kv_tokens: int):
         self._parts: LRUCache[bytes, int] = LRUCache(kv_tokens, getsizeof=int)
 
-    def add(self, demand: Demand) -> None:
-        for digest, tokens in demand.parts.items():
+    def add(self, footprint: Footprint) -> None:
+        for digest, tokens in footprint.parts.items():
             self._parts[digest] = min(max(tokens, _SMALLEST_PART), int(self._parts.maxsize))
 
     def joined(self) -> bytes:
@@ -48,27 +50,29 @@ class RecentParts:
 
 
 class Routing:
-    """Adds to the reports what this gateway has sent since, so that a burst is spread."""
+    """Adds to the statuses what this gateway has sent since, so that a burst is spread."""
 
     def __init__(self) -> None:
         self._sent: deque[tuple[float, str, float, bytes]] = deque()
 
-    def choose(self, demand: Demand, reports: Mapping[str, Report], now: float) -> str:
-        while self._sent and self._sent[0][0] < now - 3 * REPORT_SECONDS:
+    def choose(
+        self, footprint: Footprint, statuses: Mapping[str, ReplicaStatus], now: float
+    ) -> str:
+        while self._sent and self._sent[0][0] < now - 3 * STATUS_SECONDS:
             self._sent.popleft()
-        loads = {name: report.load for name, report in reports.items()}
-        unreported = dict.fromkeys(reports, b"")
+        loads = {name: status.load for name, status in statuses.items()}
+        unreported = dict.fromkeys(statuses, b"")
         for _, name, load, parts in self._sent:
-            if name in reports:
+            if name in statuses:
                 loads[name] += load
                 unreported[name] += parts
         saved = {
             name: sum(
                 tokens
-                for digest, tokens in demand.parts.items()
-                if tokens and (digest in report.parts or digest in unreported[name])
+                for digest, tokens in footprint.parts.items()
+                if tokens and (digest in status.parts or digest in unreported[name])
             )
-            for name, report in reports.items()
+            for name, status in statuses.items()
         }
 
         total, others = sum(loads.values()), max(len(loads) - 1, 1)
@@ -77,10 +81,10 @@ class Routing:
             bound = (total - loads[name]) / others * (1 + MUCH_FULLER) + MUCH_FULLER
             return (saved[name] if loads[name] <= bound else 0), -loads[name]
 
-        chosen = max(reports, key=merit)
-        capacity = reports[chosen].capacity
+        chosen = max(statuses, key=merit)
+        capacity = statuses[chosen].capacity
         added = max(
-            (demand.tokens - saved[chosen]) / capacity.kv_tokens, 1 / capacity.running_requests
+            (footprint.tokens - saved[chosen]) / capacity.kv_tokens, 1 / capacity.running_requests
         )
-        self._sent.append((now, chosen, added, b"".join(demand.parts)))
+        self._sent.append((now, chosen, added, b"".join(footprint.parts)))
         return chosen

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import openai
-from tqdm import tqdm
 
-from lookaway.errors import EngineError, LookawayError
-from lookaway.json_type import Json
-from lookaway.stack.journal import Journal
+from lookaway.core.errors import EngineError, LookawayError
+from lookaway.core.json_type import Json
+from lookaway.core.terminal import Progress
+from lookaway.runs.journal import Journal
 
 _RETRIES = 6
 _ANSWER_SECONDS = 3600
@@ -35,13 +35,13 @@ class Endpoint:
         async def work(client: openai.AsyncOpenAI) -> None:
             for digest in unsent:
                 replies[digest] = await self._ask_one(client, digest, requests[digest])
-                bar.update()
+                bar.advance()
 
         async def work_together() -> None:
             async with openai.AsyncOpenAI(**self._options, max_retries=_RETRIES) as client:
                 await asyncio.gather(*(work(client) for _ in range(self._concurrency)))
 
-        bar = tqdm(desc=stage, total=len(requests), initial=len(replies), unit="answer")
+        bar = Progress(stage, len(requests), len(replies))
         with bar, self._explained():
             asyncio.run(work_together())
         return [replies[digest] for digest in requests]
@@ -90,7 +90,7 @@ class Endpoint:
         except openai.APIError as error:
             raise EngineError(
                 f"--{self._role} failed: {_cause(error)}; check its address, which ends like /v1, "
-                "and its model, and run the same command to go on"
+                "and its model, and run the same command to continue"
             ) from None
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from radix_ext.policy import MAX_REVISITS
+from radix_ext.policy.option import MAX_REVISITS
 
 EXAMPLES = "examples.jsonl"
 Layout = Literal["plain", "kept", "dropped"]
@@ -45,5 +45,5 @@ class Example(BaseModel):
     @model_validator(mode="after")
     def _looks_are_inside(self) -> Self:
         if self.looks != sorted(set(self.looks)) or max(self.looks, default=-1) >= len(self.chain):
-            raise ValueError("`looks` must rise, and end before the text does")
+            raise ValueError("`looks` must rise from one to the next, and lie inside the text")
         return self

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import get_args
 
+from lookaway.core.json_type import Json
 from lookaway.distill.examples import Example, Layout
-from lookaway.json_type import Json
-from radix_ext.profiles import BRIDGE
+from radix_ext.policy.profiles import BRIDGE
 
 PLACEHOLDERS = ("<image>", "<video>", "<audio>")
 """LLaMA-Factory takes these for media wherever they stand, and has no escape."""

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from tqdm import tqdm
-
+from lookaway.core.digests import digest_of
+from lookaway.core.json_type import Json
+from lookaway.core.terminal import Progress
 from lookaway.distill.endpoint import Endpoint
 from lookaway.distill.examples import END_THINK, THINK
 from lookaway.grading.grader import Grader
-from lookaway.json_type import Json
-from lookaway.stack.journal import Journal, digest_of
-from lookaway.stack.problems import Item
+from lookaway.problems.keyed import KeyedProblem
+from lookaway.runs.journal import Journal
 from lookaway.tutor.tutor import grade_by_key
 
 MODEL_LABELLED = "model-labelled"
@@ -29,7 +29,7 @@ _JUDGE = (
 
 @dataclass
 class Response:
-    item: Item
+    item: KeyedProblem
     reasoning: str = ""
     text: str = ""
     tokens: int = 0
@@ -39,7 +39,7 @@ class Response:
     fault: str | None = None
 
     @classmethod
-    def of(cls, item: Item, result: Json) -> "Response":
+    def of(cls, item: KeyedProblem, result: Json) -> "Response":
         if result["status"] == "error":
             return cls(item, verdict="error", fault=result["error"]["message"])
         # Many endpoints leave the reasoning in the text.
@@ -80,9 +80,11 @@ class Judging:
                     grade = await grade_by_key(self.grader, response.item.problem, response.text)
                     self.journal.note_result(digest, {"verdict": grade.verdict})
                 response.verdict = self.journal.results[digest]["verdict"]
+                bar.advance()
 
-        waiting = iter(tqdm(responses, "grading", unit="answer", delay=5))
-        await asyncio.gather(*(work() for _ in range(_GRADERS)))
+        waiting = iter(responses)
+        with Progress("grading", len(responses)) as bar:
+            await asyncio.gather(*(work() for _ in range(_GRADERS)))
 
 
 def _request(response: Response) -> Json:

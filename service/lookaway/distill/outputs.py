@@ -1,4 +1,4 @@
-"""Writes the examples, their pictures and exports, and the account of every problem."""
+"""Writes the examples, their images and exports, and the account of every problem."""
 
 import json
 import threading
@@ -8,20 +8,19 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from tqdm import tqdm
-
+from lookaway.core.digests import digest_of
+from lookaway.core.errors import LookawayError
+from lookaway.core.files import replacing
+from lookaway.core.json_type import Json
+from lookaway.core.terminal import Progress
 from lookaway.distill import exports
 from lookaway.distill.examples import EXAMPLES, Example
 from lookaway.distill.judging import MODEL_LABELLED, Response
 from lookaway.distill.pipeline import STAGES, Outcome
 from lookaway.distill.reflection import looks_in
 from lookaway.distill.teachers import MAX_PIXELS
-from lookaway.errors import LookawayError
-from lookaway.gateway.downloads import decode_data_url
-from lookaway.json_type import Json
-from lookaway.stack.journal import digest_of
-from lookaway.stack.outputs import replacing
-from lookaway.stack.pictures import Source
+from lookaway.images.data_urls import decode_data_url
+from lookaway.problems.image_sources import ImageSource
 
 FORMAT = 1
 SUMMARY, _IMAGES, _INFO = "summary.json", "images", "dataset_info.json"
@@ -41,7 +40,9 @@ def write_examples(out: Path, outcomes: list[Outcome], looks: int) -> None:
         examples = held.enter_context(ThreadPoolExecutor(4)).map(
             partial(_example, out, looks), kept
         )
-        for example in filter(None, tqdm(examples, "writing", len(kept), delay=5)):
+        bar = held.enter_context(Progress("writing", len(kept)))
+        for example in filter(None, examples):
+            bar.advance()
             print(example.model_dump_json(), file=ours)
             for layout, file in theirs.items():
                 for row in exports.rows_of(example, layout):
@@ -99,8 +100,8 @@ def _example(out: Path, looks: int, outcome: Outcome) -> Example | None:
     try:
         for word in exports.PLACEHOLDERS:
             if word in example.question + example.written()[0]:
-                raise LookawayError(f"trainers would read the {word} in its text as a file")
-        example.images = [_store(source, out) for source in item.pictures]
+                raise LookawayError(f"other trainers would take the {word} in its text for a file")
+        example.images = [_store(source, out) for source in item.images]
     except LookawayError as error:
         outcome.drop("export", str(error))
         return None
@@ -108,7 +109,7 @@ def _example(out: Path, looks: int, outcome: Outcome) -> Example | None:
     return example
 
 
-def _store(source: Source, out: Path) -> str:
+def _store(source: ImageSource, out: Path) -> str:
     stem = f"{_IMAGES}/{digest_of(source.identity())}"
     for name in (f"{stem}.png", f"{stem}.jpeg"):
         if (out / name).exists():

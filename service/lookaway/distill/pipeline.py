@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lookaway.core.json_type import Json
 from lookaway.distill.judging import Judging, Response
 from lookaway.distill.reflection import count_reflections, prune
 from lookaway.distill.teachers import Attempt, Teacher
-from lookaway.json_type import Json
-from lookaway.stack.problems import Item
+from lookaway.problems.keyed import KeyedProblem
 
 STAGES = ("read", "teacher", "rejection", "length", "pruning", "export")
 
@@ -41,7 +41,11 @@ class Outcome:
 
 
 def distill(
-    items: Sequence[Item], teacher: Teacher, judging: Judging, recipe: Recipe, sampling: Json
+    items: Sequence[KeyedProblem],
+    teacher: Teacher,
+    judging: Judging,
+    recipe: Recipe,
+    sampling: Json,
 ) -> list[Outcome]:
     def ask(stage: str, attempts: list[Attempt], temperature: float) -> None:
         if attempts:
@@ -88,4 +92,6 @@ def _filter(outcome: Outcome, response: Response, recipe: Recipe) -> None:
     left = count_reflections(pruned)
     outcome.pruned = count_reflections(chain) - left
     if left > recipe.max_reflections:
-        outcome.drop("pruning", f"its conclusion alone has {left} reflection words")
+        outcome.drop(
+            "pruning", f"its conclusion has {left} reflection words; raise --max-reflections"
+        )

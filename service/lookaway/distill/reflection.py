@@ -4,8 +4,8 @@ import re
 from bisect import bisect_left, bisect_right
 from itertools import pairwise
 
-from radix_ext.cues import cue_pattern
-from radix_ext.profiles import REFLECTION_CUES
+from radix_ext.policy.cues import cue_pattern
+from radix_ext.policy.profiles import REFLECTION_CUES
 
 _CUE = re.compile(cue_pattern(REFLECTION_CUES))
 _SENTENCE_START = re.compile(r"(?<=[.!?])\s+|\n\s*|(?<=[\u3002\uff01\uff1f])")

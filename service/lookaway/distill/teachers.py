@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Protocol
 
+from lookaway.core.json_type import Json
 from lookaway.distill.endpoint import Endpoint
-from lookaway.json_type import Json
-from lookaway.stack.batch_service import BatchService
-from lookaway.stack.journal import Journal
-from lookaway.stack.problems import Item
-from lookaway.stack.reader import Entry
-from lookaway.stack.run import Run
+from lookaway.problems.keyed import KeyedProblem
+from lookaway.problems.reader import Entry
+from lookaway.runs.batch_run import Run
+from lookaway.runs.batch_service import BatchService
+from lookaway.runs.journal import Journal
 
 MAX_PIXELS = 4_194_304
-"""Of a picture that is stored or sent elsewhere: the largest budget among the families."""
+"""Of an image that is stored or sent elsewhere: the largest budget among the families."""
 
 
 class Attempt(NamedTuple):
-    item: Item
+    item: KeyedProblem
     number: int
 
 
@@ -31,16 +31,17 @@ class Teacher(Protocol):
 class ServedTeacher:
     service: BatchService
     journal: Journal
+    vision: Json | str = "off"
 
     def answer(self, stage: str, attempts: Sequence[Attempt], sampling: Json) -> list[Json]:
         # Each is an item of its own, since a reply with several choices has one token count.
-        fields = {"task": "solve", "verbatim": True, "vision": "off", **sampling}
+        fields = {"task": "solve", "verbatim": True, "vision": self.vision, **sampling}
         entries = [
             Entry(
                 f"{item.id} {number}",
                 item.place,
                 item.problem.model_dump(include={"question", "choices"}) | fields,
-                item.pictures,
+                item.images,
             )
             for item, number in attempts
         ]
@@ -53,8 +54,8 @@ class OutsideTeacher:
     endpoint: Endpoint
 
     def answer(self, stage: str, attempts: Sequence[Attempt], sampling: Json) -> list[Json]:
-        def request(item: Item) -> Json:
-            urls = [source.url(MAX_PIXELS) for source in item.pictures]
+        def request(item: KeyedProblem) -> Json:
+            urls = [source.url(MAX_PIXELS) for source in item.images]
             return {"messages": item.messages(urls), **sampling}
 
         requests = {

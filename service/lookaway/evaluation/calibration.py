@@ -8,12 +8,12 @@ from typing import Any
 
 import tomlkit
 
-from lookaway.errors import LookawayError
+from lookaway.core.errors import LookawayError
 from lookaway.evaluation.arms import OFF, Arm
 from lookaway.evaluation.scores import Score, score_all
 from lookaway.evaluation.trials import Trials
-from lookaway.stack.problems import Item
-from radix_ext.profiles import Profile
+from lookaway.problems.keyed import KeyedProblem
+from radix_ext.policy.profiles import Profile
 
 FEWEST_PROBLEMS = 20
 _SHARES_OF_AN_ANSWER = (1 / 8, 1 / 4, 1 / 2, 3 / 4)
@@ -61,12 +61,14 @@ class Calibration:
         return f"# {self.describe()}\n{tomlkit.dumps(fields)}"
 
 
-def calibrate(trials: Trials, items: Sequence[Item], bound: float) -> Calibration:
+def calibrate(trials: Trials, items: Sequence[KeyedProblem], bound: float) -> Calibration:
     choosing, checking = split(items)
     kept = trials.run("off", choosing, lambda _: [OFF]).get(OFF.name)
     if not (kept and checking):
-        raise LookawayError("calibration needs two pictures or more that the model can answer")
-    arms = candidates(median(row["tokens"] for row in kept.values()), bool(trials.profile.markers))
+        raise LookawayError("calibration needs answered problems on two or more images; add some")
+    arms = candidates(
+        median(trial["tokens"] for trial in kept.values()), bool(trials.profile.markers)
+    )
     scores = score_all(trials.run("choosing", choosing, lambda _: [OFF, *arms]), bound)
     passing = [arm for arm in arms if arm.name in scores and _passes(scores[arm.name], bound)]
     chosen = min(passing, key=lambda arm: scores[arm.name].kv_reads, default=None)
@@ -76,13 +78,13 @@ def calibrate(trials: Trials, items: Sequence[Item], bound: float) -> Calibratio
     return Calibration(bound, scores, chosen, score_all(table, bound).get(chosen.name))
 
 
-def split(items: Sequence[Item]) -> tuple[list[Item], list[Item]]:
-    """At random, but problems that share a picture stay on one side."""
-    groups: dict[tuple[str, ...], list[Item]] = {}
+def split(items: Sequence[KeyedProblem]) -> tuple[list[KeyedProblem], list[KeyedProblem]]:
+    """At random, but problems that share an image stay on one side."""
+    groups: dict[tuple[str, ...], list[KeyedProblem]] = {}
     for item in items:
-        pictures = tuple(source.identity() for source in item.pictures)
-        groups.setdefault(pictures or (item.id,), []).append(item)
-    halves: tuple[list[Item], list[Item]] = [], []
+        images = tuple(source.identity() for source in item.images)
+        groups.setdefault(images or (item.id,), []).append(item)
+    halves: tuple[list[KeyedProblem], list[KeyedProblem]] = [], []
     for group in Random(0).sample(list(groups.values()), len(groups)):
         min(halves, key=len).extend(group)
     return halves

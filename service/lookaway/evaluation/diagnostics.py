@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from tqdm import tqdm
 
-from lookaway.errors import LookawayError
+from lookaway.core.errors import LookawayError
+from lookaway.core.terminal import Progress
 from lookaway.evaluation import intervals, plots
 from lookaway.evaluation.arms import OFF, Arm
 from lookaway.evaluation.scores import is_right
-from lookaway.evaluation.trials import Row, Trials
-from lookaway.stack.problems import Item
+from lookaway.evaluation.trials import Trial, Trials
+from lookaway.problems.keyed import KeyedProblem
 
 NAMES = ("attention", "removal", "vtw", "agreement")
 _EIGHTHS = 8
@@ -28,10 +28,10 @@ class Finding:
     plot: Figure
 
 
-def removal(trials: Trials, items: Sequence[Item], kept: dict[str, Row]) -> Finding:
+def removal(trials: Trials, items: Sequence[KeyedProblem], kept: dict[str, Trial]) -> Finding:
     """The image leaves at each eighth of the length that the answer had with it."""
 
-    def arms(item: Item) -> list[Arm]:
+    def arms(item: KeyedProblem) -> list[Arm]:
         # Unlike `mvw`, this does not also withdraw when the reasoning ends.
         option = {"policy": "auto", "max_revisits": 0}
         step = kept[item.id]["tokens"] / _EIGHTHS
@@ -39,45 +39,48 @@ def removal(trials: Trials, items: Sequence[Item], kept: dict[str, Row]) -> Find
 
     table = trials.run("removal", items, arms)
     points = {
-        name: intervals.accuracy(list(map(is_right, rows.values()))) for name, rows in table.items()
+        name: intervals.accuracy(list(map(is_right, results.values())))
+        for name, results in table.items()
     }
     return _accuracies("Accuracy by the part of the answer after which the image leaves", points)
 
 
-def on_the_reference(
-    trials: Trials, names: list[str], items: Sequence[Item], kept: dict[str, Row]
+def on_the_masked_model(
+    trials: Trials, names: list[str], items: Sequence[KeyedProblem], kept: dict[str, Trial]
 ) -> dict[str, Finding]:
     from lookaway.evaluation.measurements import Measurer  # Imports torch.
 
     measurer, journal = Measurer(trials, names), trials.journal
-    rows: dict[str, list[tuple[Item, Row]]] = {name: [] for name in names}
-    for item in tqdm(items, desc=", ".join(names), unit="problem"):
-        for name in names:
-            digest = item.digest(trials.model, trials.sampling, name, kept[item.id])
-            if digest not in journal.results:
-                journal.note_result(digest, measurer.measure(name, item, kept[item.id]))
-            rows[name].append((item, journal.results[digest]))
-    return {name: _FINDINGS[name](found) for name, found in rows.items()}
+    results: dict[str, list[tuple[KeyedProblem, Trial]]] = {name: [] for name in names}
+    with Progress(", ".join(names), len(items)) as bar:
+        for item in items:
+            for name in names:
+                digest = item.digest(trials.model, trials.sampling, name, kept[item.id])
+                if digest not in journal.results:
+                    journal.note_result(digest, measurer.measure(name, item, kept[item.id]))
+                results[name].append((item, journal.results[digest]))
+            bar.advance()
+    return {name: _FINDINGS[name](found) for name, found in results.items()}
 
 
-def _attention(rows: list[tuple[Item, Row]]) -> Finding:
-    shares = [np.array(row["shares"]).T for _, row in rows]
+def _attention(results: list[tuple[KeyedProblem, Trial]]) -> Finding:
+    shares = [np.array(trial["shares"]).T for _, trial in results]
     by_step = np.array(_means_by_step(shares))
     tenth = max(len(by_step) // 10, 1)
     early, late = float(by_step[:tenth].mean()), float(by_step[-tenth:].mean())
-    item, first = rows[0]
-    picture = item.pictures[0].read()
-    assert picture
+    item, first = results[0]
+    image = item.images[0].read()
+    assert image
     return Finding(
         f"The image gets {early:.1%} of the attention in the first {tenth} steps, and "
         f"{late:.1%} in the last {tenth} of {len(by_step)}.",
         {"by_step": by_step.mean(1).tolist(), "by_layer": by_step.mean(0).tolist()},
-        plots.attention(by_step, picture.as_shown(1 << 19), np.array(first["map"])),
+        plots.attention(by_step, image.as_shown(1 << 19), np.array(first["map"])),
     )
 
 
-def _agreement(rows: list[tuple[Item, Row]]) -> Finding:
-    answers = [row["agrees"] for _, row in rows if row["agrees"]]
+def _agreement(results: list[tuple[KeyedProblem, Trial]]) -> Finding:
+    answers = [trial["agrees"] for _, trial in results if trial["agrees"]]
     if not answers:
         raise LookawayError("every answer is empty, so there is no agreement to measure")
     rate = fmean(agrees for answer in answers for agrees in answer)
@@ -94,10 +97,10 @@ def _agreement(rows: list[tuple[Item, Row]]) -> Finding:
     )
 
 
-def _vtw(rows: list[tuple[Item, Row]]) -> Finding:
+def _vtw(results: list[tuple[KeyedProblem, Trial]]) -> Finding:
     points = {
-        layers: intervals.accuracy([is_right(row[layers]) for _, row in rows])
-        for layers in rows[0][1]
+        layers: intervals.accuracy([is_right(trial[layers]) for _, trial in results])
+        for layers in results[0][1]
     }
     return _accuracies("Accuracy by the number of layers that see the image (VTW)", points)
 
@@ -114,7 +117,7 @@ def _means_by_step(answers: Sequence[Any]) -> list[Any]:
     return [np.mean(values, axis=0) for values in steps if 4 * len(values) >= len(answers)]
 
 
-_FINDINGS: dict[str, Callable[[list[tuple[Item, Row]]], Finding]] = {
+_FINDINGS: dict[str, Callable[[list[tuple[KeyedProblem, Trial]]], Finding]] = {
     "attention": _attention,
     "agreement": _agreement,
     "vtw": _vtw,

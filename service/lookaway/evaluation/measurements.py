@@ -1,4 +1,4 @@
-"""What the `transformers` reference shows of one problem. Loads the model a second time."""
+"""What a masked `transformers` model shows of one problem. Loads the model a second time."""
 
 import asyncio
 from functools import cached_property
@@ -11,14 +11,14 @@ from transformers import CONFIG_MAPPING
 from transformers.utils.logging import disable_progress_bar
 from xgrammar.contrib.hf import LogitsProcessor
 
-from lookaway.errors import LookawayError, ModelError
-from lookaway.evaluation.trials import Row, Trials
-from lookaway.models import Model, has_gpu, read_config
-from lookaway.stack.problems import Item
-from radix_ext.testing import probes
-from radix_ext.testing.loading import load, remember_images
-from radix_ext.testing.mllama import CrossAttentionReference
-from radix_ext.testing.reference import MaskedReference
+from lookaway.core.errors import LookawayError, ModelError
+from lookaway.evaluation.trials import Trial, Trials
+from lookaway.models.model import Model, has_gpu, read_config
+from lookaway.problems.keyed import KeyedProblem
+from radix_ext.masking import probes
+from radix_ext.masking.checkpoints import load_checkpoint, remember_images
+from radix_ext.masking.mllama import MaskedMllama
+from radix_ext.masking.model import MaskedModel
 
 _LONGEST_ANSWER = 8192
 
@@ -35,37 +35,35 @@ class Measurer:
             )
         if self._cross_attends and "attention" in names:
             raise ModelError(
-                "a cross-attention layer sees nothing but the image; leave out `attention`"
+                "the `attention` diagnostic cannot measure cross-attention; leave it out"
             )
 
-    def measure(self, name: str, item: Item, kept: Row) -> Row:
-        reference = self._reference
-        with torch.device(reference.model.device):
+    def measure(self, name: str, item: KeyedProblem, kept: Trial) -> Trial:
+        masked = self._masked
+        with torch.device(masked.model.device):
             return getattr(self, f"_{name}")(item, kept)
 
-    def _attention(self, item: Item, kept: Row) -> Row:
-        shares, heat = probes.image_attention(
-            self._reference, *self._asked(item), self._tokens(kept)
-        )
+    def _attention(self, item: KeyedProblem, kept: Trial) -> Trial:
+        shares, heat = probes.image_attention(self._masked, *self._asked(item), self._tokens(kept))
         return {"shares": shares.double().round(decimals=4).tolist(), "map": heat.tolist()}
 
-    def _agreement(self, item: Item, kept: Row) -> Row:
-        return {"agrees": probes.agreement(self._reference, *self._asked(item), self._tokens(kept))}
+    def _agreement(self, item: KeyedProblem, kept: Trial) -> Trial:
+        return {"agrees": probes.agreement(self._masked, *self._asked(item), self._tokens(kept))}
 
-    def _vtw(self, item: Item, kept: Row) -> Row:
+    def _vtw(self, item: KeyedProblem, kept: Trial) -> Trial:
         """Greedy. The run with every layer is the baseline of the others."""
-        reference, sampling, verdicts = self._reference, self._trials.sampling, {}
+        masked, sampling, verdicts = self._masked, self._trials.sampling, {}
         depth, limit = (
-            len(reference.model.get_decoder().layers),
+            len(masked.model.get_decoder().layers),
             sampling.get("max_tokens", _LONGEST_ANSWER),
         )
         for layers in sorted({depth // 2, 3 * depth // 4, depth}):
             form = [LogitsProcessor(self._grammar)] if "regex" in sampling else None
             options = {"max_new_tokens": limit, "do_sample": False, "logits_processor": form}
             tokens = probes.generate_with_shallow_image(
-                reference, *self._asked(item), layers, **options
+                masked, *self._asked(item), layers, **options
             )
-            text = reference.processor.decode(tokens, skip_special_tokens=True)
+            text = masked.processor.decode(tokens, skip_special_tokens=True)
             if markers := self._trials.profile.markers:
                 text = text.rpartition(markers.end)[2]
             verdicts[str(layers)] = asyncio.run(
@@ -73,40 +71,40 @@ class Measurer:
             )
         return verdicts
 
-    def _asked(self, item: Item) -> tuple[str, list[Image]]:
-        pictures = [source.read() for source in item.pictures]
-        if not all(pictures):
-            raise LookawayError("a diagnostic needs its pictures as files; download them")
+    def _asked(self, item: KeyedProblem) -> tuple[str, list[Image]]:
+        images = [source.read() for source in item.images]
+        if not all(images):
+            raise LookawayError("a diagnostic needs its images as files; download them")
         text = item.messages([])[0]["content"]
-        messages = [{"role": "user", "content": [*[{"type": "image"}] * len(pictures), *text]}]
-        prompt = self._reference.processor.apply_chat_template(messages, add_generation_prompt=True)
-        return prompt, [each.as_shown(self._trials.profile.max_pixels) for each in pictures if each]
+        messages = [{"role": "user", "content": [*[{"type": "image"}] * len(images), *text]}]
+        prompt = self._masked.processor.apply_chat_template(messages, add_generation_prompt=True)
+        return prompt, [each.as_shown(self._trials.profile.max_pixels) for each in images if each]
 
-    def _tokens(self, row: Row) -> list[int]:
+    def _tokens(self, trial: Trial) -> list[int]:
         """The answer's text, encoded again."""
-        markers, tokenizer = self._trials.profile.markers, self._reference.processor.tokenizer
-        reasoning = row["reasoning"] + markers.end if markers and row["reasoning"] else ""
-        text = reasoning + row["text"] + tokenizer.eos_token
+        markers, tokenizer = self._trials.profile.markers, self._masked.processor.tokenizer
+        reasoning = trial["reasoning"] + markers.end if markers and trial["reasoning"] else ""
+        text = reasoning + trial["text"] + tokenizer.eos_token
         return tokenizer.encode(text, add_special_tokens=False)
 
     @cached_property
     def _grammar(self) -> Any:
-        reference = self._reference
-        size = reference.model.config.get_text_config().vocab_size
+        masked = self._masked
+        size = masked.model.config.get_text_config().vocab_size
         vocabulary = xgrammar.TokenizerInfo.from_huggingface(
-            reference.processor.tokenizer, vocab_size=size
+            masked.processor.tokenizer, vocab_size=size
         )
         return xgrammar.GrammarCompiler(vocabulary).compile_regex(self._trials.sampling["regex"])
 
     @cached_property
-    def _reference(self) -> MaskedReference:
+    def _masked(self) -> MaskedModel:
         disable_progress_bar()
         profile = self._trials.profile
-        processor, model = load(
+        processor, model = load_checkpoint(
             Model(self._trials.model, profile).fetch(), "bfloat16" if has_gpu() else "float32"
         )
         model.to("cuda" if has_gpu() else "cpu")
         if not self._cross_attends:
             remember_images(model)
-        kind = CrossAttentionReference if self._cross_attends else MaskedReference
+        kind = MaskedMllama if self._cross_attends else MaskedModel
         return kind(processor, model, "", profile.processor_options)

@@ -32,17 +32,17 @@ def accuracies(title: str, points: dict[str, Interval]) -> Figure:
     return figure
 
 
-def attention(by_step: NDArray[Any], picture: Image, heat: NDArray[Any]) -> Figure:
+def attention(by_step: NDArray[Any], image: Image, heat: NDArray[Any]) -> Figure:
     """`by_step` is [steps, layers]."""
     figure, (mean, layers, over) = _figure(3)
     mean.plot(100 * by_step.mean(1))
     mean.set(xlabel="output step", ylabel="attention on the image, %", ylim=(0, None))
     figure.colorbar(layers.imshow(100 * by_step.T, aspect="auto", origin="lower"), label="%")
     layers.set(xlabel="output step", ylabel="attention layer")
-    over.imshow(picture)
+    over.imshow(image)
     # A few tokens soak up attention whatever they show, and would hide the rest.
     top = np.percentile(heat, 97)
-    over.imshow(heat, "inferno", alpha=0.55, vmax=top, extent=(0, picture.width, picture.height, 0))
+    over.imshow(heat, "inferno", alpha=0.55, vmax=top, extent=(0, image.width, image.height, 0))
     over.set(xlabel="the first problem", xticks=[], yticks=[])
     return figure
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from lookaway.evaluation import intervals
 from lookaway.evaluation.arms import OFF
 from lookaway.evaluation.intervals import Interval
-from lookaway.evaluation.trials import Row, Table
+from lookaway.evaluation.trials import Table, Trial
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,13 @@ class Score:
     recomputed_tokens: int
 
     @classmethod
-    def of(cls, rows: dict[str, Row], baseline: dict[str, Row], bound: float) -> Self:
-        ours, theirs = list(rows.values()), [baseline[id] for id in rows]
+    def of(cls, trials: dict[str, Trial], baseline: dict[str, Trial], bound: float) -> Self:
+        ours, theirs = list(trials.values()), [baseline[id] for id in trials]
         right, base = list(map(is_right, ours)), list(map(is_right, theirs))
-        verdicts = Counter(row["verdict"] for row in ours)
-        kinds = [[event["kind"] for event in row["vision"]["events"]] for row in ours]
+        verdicts = Counter(trial["verdict"] for trial in ours)
+        kinds = [[event["kind"] for event in trial["vision"]["events"]] for trial in ours]
         reads, base_reads = (
-            sum(row["vision"]["kv_reads"] for row in each) for each in (ours, theirs)
+            sum(trial["vision"]["kv_reads"] for trial in each) for each in (ours, theirs)
         )
         return cls(
             len(ours),
@@ -46,26 +46,26 @@ class Score:
             intervals.difference(right, base),
             *intervals.flips(right, base),
             conclusion=intervals.conclusion(right, base, bound),
-            mean_tokens=fmean(row["tokens"] for row in ours),
+            mean_tokens=fmean(trial["tokens"] for trial in ours),
             truncated=verdicts["truncated"],
             undecided=verdicts["undecided"],
             withdrawn=sum("withdraw" in each for each in kinds),
             revisits=sum(each.count("restore") + each.count("reprefill") for each in kinds),
             kv_reads=reads,
             kv_reads_saved=100 * (1 - reads / base_reads) if base_reads else 0,
-            recomputed_tokens=sum(row["vision"]["recomputed_tokens"] for row in ours),
+            recomputed_tokens=sum(trial["vision"]["recomputed_tokens"] for trial in ours),
         )
 
     def as_json(self) -> dict[str, Any]:
         return {k: v._asdict() if isinstance(v, Interval) else v for k, v in vars(self).items()}
 
 
-def is_right(row: Row) -> bool:
-    return bool(row["verdict"] == "correct")
+def is_right(trial: Trial) -> bool:
+    return bool(trial["verdict"] == "correct")
 
 
 def score_all(table: Table, bound: float) -> dict[str, Score]:
-    return {name: Score.of(rows, table[OFF.name], bound) for name, rows in table.items()}
+    return {name: Score.of(trials, table[OFF.name], bound) for name, trials in table.items()}
 
 
 def as_cells(scores: dict[str, Score]) -> list[list[str]]:

@@ -6,23 +6,25 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from tqdm import tqdm
-
-from lookaway.address import Address
-from lookaway.api_client import Answer, Api
-from lookaway.errors import EngineError, LookawayError
+from lookaway.client.answer import Answer
+from lookaway.client.api import COUNT_EACH_CHUNK, Client
+from lookaway.client.errors import BrokenStream
+from lookaway.core.errors import EngineError, LookawayError
+from lookaway.core.terminal import Progress
 from lookaway.evaluation.arms import Arm
 from lookaway.grading.grader import Grader
-from lookaway.stack.journal import Journal
-from lookaway.stack.problems import Item
+from lookaway.problems.keyed import KeyedProblem
+from lookaway.protocol.address import Address
+from lookaway.runs.journal import Journal
 from lookaway.tutor.tutor import final_text, grade_by_key
-from radix_ext.profiles import Profile
+from radix_ext.policy.profiles import Profile
 
-Row = dict[str, Any]
-Table = dict[str, dict[str, Row]]
+Trial = dict[str, Any]
+"""One problem under one arm: the answer, its verdict and its report."""
+Table = dict[str, dict[str, Trial]]
 """By arm, and then by problem."""
 
-_RETRIES = 10
+_PATIENCE_SECONDS = 60
 
 
 @dataclass
@@ -39,15 +41,18 @@ class Trials:
     _outages: int = 0
 
     def run(
-        self, stage: str, items: Sequence[Item], arms: Callable[[Item], Sequence[Arm]]
+        self,
+        stage: str,
+        items: Sequence[KeyedProblem],
+        arms: Callable[[KeyedProblem], Sequence[Arm]],
     ) -> Table:
         """A problem that fails under one arm is left out of all, so that they stay paired."""
         wanted = {item.id: {self._digest(item, arm): arm for arm in arms(item)} for item in items}
         known = self.journal.results
         digests = [digest for each in wanted.values() for digest in each]
         done = sum(digest in known for digest in digests)
-        with tqdm(desc=stage, total=len(digests), initial=done, unit="answer") as bar:
-            asyncio.run(self._ask_all(iter(items), wanted, bar.update))
+        with Progress(stage, len(digests), done) as bar:
+            asyncio.run(self._ask_all(iter(items), wanted, bar.advance))
         table: Table = {}
         for item in items:
             if all(digest in known for digest in wanted[item.id]):
@@ -55,13 +60,13 @@ class Trials:
                     table.setdefault(arm.name, {})[item.id] = known[digest]
         return table
 
-    async def verdict(self, item: Item, text: str, finished: bool) -> Row:
+    async def verdict(self, item: KeyedProblem, text: str, finished: bool) -> Trial:
         if not finished:
             return {"verdict": "truncated"}
         grade = await grade_by_key(self.grader, item.problem, final_text(self.profile, text))
         return grade.model_dump(exclude_none=True)
 
-    def _digest(self, item: Item, arm: Arm) -> str:
+    def _digest(self, item: KeyedProblem, arm: Arm) -> str:
         return item.digest(self.model, self._profile_fields, self.sampling, arm.option, arm.blind)
 
     @cached_property
@@ -69,27 +74,26 @@ class Trials:
         return self.profile.model_dump(mode="json", exclude={"vision"})
 
     async def _ask_all(
-        self, items: Iterator[Item], wanted: dict[str, dict[str, Arm]], count: Callable[[], object]
+        self,
+        items: Iterator[KeyedProblem],
+        wanted: dict[str, dict[str, Arm]],
+        count: Callable[[], object],
     ) -> None:
-        api = Api(self.address.root, _RETRIES)
-
         async def work() -> None:
             for item in items:
                 try:
-                    await self._ask(api, item, wanted[item.id], count)
+                    await self._ask(client, item, wanted[item.id], count)
                 except LookawayError as error:
                     self.faults[item.place] = str(error)
                     self._outages += isinstance(error, EngineError)
                     if self._outages > self.concurrency:
-                        raise EngineError(f"{error}. Run the same command to go on") from None
+                        raise EngineError(f"{error}. Run the same command to continue") from None
 
-        try:
+        async with Client(self.address, _PATIENCE_SECONDS) as client:
             await asyncio.gather(*(work() for _ in range(self.concurrency)))
-        finally:
-            await api.close()
 
     async def _ask(
-        self, api: Api, item: Item, arms: dict[str, Arm], count: Callable[[], object]
+        self, client: Client, item: KeyedProblem, arms: dict[str, Arm], count: Callable[[], object]
     ) -> None:
         """One arm after another, so that the later ones find the prompt in the cache."""
         urls: list[str] = []
@@ -99,10 +103,10 @@ class Trials:
             urls = urls or await asyncio.to_thread(self._urls, item)
             answer, messages = Answer(), item.messages([] if arm.blind else urls)
             request = {"messages": messages, "vision": arm.option, **self.sampling}
-            async for _ in api.stream(self.address.key, answer, **request):
+            async for _ in client.chat_async(request | COUNT_EACH_CHUNK, answer):
                 pass
             if not answer.report:
-                raise EngineError("the answer broke off")
+                raise BrokenStream
             verdict = await self.verdict(item, answer.text, answer.finish_reason == "stop")
             written = {"reasoning": answer.reasoning, "text": answer.text}
             report = answer.report | {"events": answer.placed_events}
@@ -113,5 +117,5 @@ class Trials:
             self._outages = 0
             count()
 
-    def _urls(self, item: Item) -> list[str]:
-        return [source.url(self.profile.max_pixels) for source in item.pictures]
+    def _urls(self, item: KeyedProblem) -> list[str]:
+        return [source.url(self.profile.max_pixels) for source in item.images]

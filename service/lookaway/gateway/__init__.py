@@ -1,1 +1,1 @@
-"""The public HTTP API, in front of a replica."""
+"""The HTTP routes, and the life cycle of the process that serves them."""

@@ -11,18 +11,19 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from lookaway.access import Guard
 from lookaway.batches.system import Batches
-from lookaway.errors import LookawayError
-from lookaway.exposition import Exposition, as_text
+from lookaway.completion.service import ChatService
+from lookaway.core.errors import LookawayError
 from lookaway.gateway.batch_routes import batch_routes
-from lookaway.gateway.error_replies import error_body, error_reply
 from lookaway.gateway.exchange import Exchange
 from lookaway.gateway.file_routes import file_routes
 from lookaway.gateway.openapi import ChatReply, add_schemas, operation
-from lookaway.gateway.schema import ChatRequest
-from lookaway.gateway.service import ChatService
 from lookaway.gateway.tutor_routes import tutor_routes
+from lookaway.protocol.access import Guard
+from lookaway.protocol.chat import ChatRequest
+from lookaway.protocol.error_replies import error_body, error_reply
+from lookaway.protocol.prometheus import Exposition, as_text
+from radix_ext.validation import explain
 
 _OPEN_PATHS = ("/", "/health", "/ready", "/docs", "/openapi.json")
 
@@ -112,9 +113,8 @@ async def _refused(request: Request, error: LookawayError) -> Response:
 
 
 async def _bad_parameter(request: Request, error: RequestValidationError) -> Response:
-    problem = error.errors()[0]
-    param = str(problem["loc"][-1])
-    return error_reply(LookawayError(f"{param}: {problem['msg']}", param))
+    path, cause = explain(error.errors())[0]
+    return error_reply(LookawayError(f"{path[-1]}: {cause}", str(path[-1])))
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:

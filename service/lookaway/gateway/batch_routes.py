@@ -15,12 +15,12 @@ from lookaway.batches.ingest import Lines
 from lookaway.batches.items import TUTOR
 from lookaway.batches.records import WINDOW_PATTERN, Order, shown
 from lookaway.batches.system import Batches
-from lookaway.errors import LookawayError, NotFound
+from lookaway.completion.service import ChatService
+from lookaway.core.errors import LookawayError, NotFound
+from lookaway.core.json_type import Json
 from lookaway.gateway.exchange import Exchange, Upload
 from lookaway.gateway.openapi import operation
-from lookaway.gateway.schema import Closed, parse
-from lookaway.gateway.service import ChatService
-from lookaway.json_type import Json
+from lookaway.protocol.parsing import Closed, parse
 from lookaway.tutor.schema import BatchItem
 
 _Metadata = Annotated[
@@ -50,7 +50,7 @@ class ChatBatchRequest(Closed):
 class TutorBatchRequest(Closed):
     items: list[BatchItem] | None = None
     input_file_id: str | None = None
-    """In place of `items`: a file with one on each line."""
+    """In reservation of `items`: a file with one on each line."""
     completion_window: _Window | None = None
     """Such as 24h. By default, half the time for which batches are kept."""
     metadata: _Metadata | None = None
@@ -77,7 +77,7 @@ def batch_routes(service: ChatService, batches: Batches) -> APIRouter:
         """The same `Idempotency-Key` header and body give the same batch again."""
 
         async def create(upload: Upload, tenant: str, held: AsyncExitStack) -> Json:
-            body = await held.enter_context(service.queue.admit()).read(upload)
+            body = await held.enter_context(service.limiter.admit()).read(upload)
             asked, items = await asyncio.to_thread(_split_items, body)
             order = await asyncio.to_thread(_order, request, body, TUTOR, asked)
             return await batches.create(

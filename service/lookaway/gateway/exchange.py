@@ -10,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from lookaway.errors import TooSlow, too_large
+from lookaway.core.errors import TooSlow, too_large
 
 UPLOAD_PAUSE_SECONDS = 60
 _STREAM_HEADERS = [

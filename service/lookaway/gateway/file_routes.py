@@ -11,11 +11,11 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.responses import Response, StreamingResponse
 
 from lookaway.batches.system import Batches
-from lookaway.errors import LookawayError, StoreError
+from lookaway.core.errors import LookawayError, StoreError
+from lookaway.core.json_type import Json
+from lookaway.core.settings import Settings
 from lookaway.gateway.exchange import Exchange, Upload
-from lookaway.gateway.schema import Closed, parse
-from lookaway.json_type import Json
-from lookaway.settings import Settings
+from lookaway.protocol.parsing import Closed, parse
 
 _UPLOAD_SCHEMA = {
     "type": "object",

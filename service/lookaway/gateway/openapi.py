@@ -7,7 +7,7 @@ from openai.types.shared import ErrorObject
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from radix_ext.report import Report
+from radix_ext.policy.report import Report
 
 _REFERENCE = "#/components/schemas/{model}"
 

@@ -7,12 +7,12 @@ from typing import get_args
 from fastapi import APIRouter
 from starlette.responses import Response
 
+from lookaway.completion.service import ChatService
+from lookaway.core.json_type import Json
 from lookaway.gateway.exchange import Exchange, Upload
 from lookaway.gateway.openapi import operation
-from lookaway.gateway.schema import parse
-from lookaway.gateway.service import ChatService
 from lookaway.grading.grader import Grade, Grader
-from lookaway.json_type import Json
+from lookaway.protocol.parsing import parse
 from lookaway.tutor.schema import GradeRequest, Problem, Task, TutorResult
 from lookaway.tutor.tutor import Tutor
 
@@ -30,9 +30,11 @@ def tutor_routes(service: ChatService) -> APIRouter:
     def add_task(task: Task) -> None:
         async def answer(upload: Upload, tenant: str, held: AsyncExitStack) -> Json:
             service.require_ready()
-            place = held.enter_context(service.queue.admit())
-            problem = parse(Problem, await place.read(upload))
-            complete = partial(service.complete, tenant=tenant, lane=service.chat, place=place)
+            reservation = held.enter_context(service.limiter.admit())
+            problem = parse(Problem, await reservation.read(upload))
+            complete = partial(
+                service.complete, tenant=tenant, lane=service.chat, reservation=reservation
+            )
             return await tutor.answer(task, problem, complete)
 
         @router.post(
@@ -50,7 +52,7 @@ def tutor_routes(service: ChatService) -> APIRouter:
 
         async def answer(upload: Upload, tenant: str, held: AsyncExitStack) -> Json:
             asked = parse(
-                GradeRequest, await held.enter_context(service.queue.admit()).read(upload)
+                GradeRequest, await held.enter_context(service.limiter.admit()).read(upload)
             )
             graded = await grader.grade(
                 asked.key, asked.answer, asked.choices or (), asked.precision

@@ -87,7 +87,7 @@ def _value_in(phrase: str) -> str | None:
     if not _has_value(phrase):
         return None
     if _DOUBT.search(phrase):
-        raise Undecided("the answer is hedged or negated")
+        raise Undecided("the answer has a word such as 'not' or 'maybe'")
     # In "the total for 3 pens is 9 dollars", the value follows the last linking word.
     tails = [phrase[link.end() :] for link in _LINK.finditer(phrase)]
     phrase = next((tail for tail in reversed(tails) if _has_value(tail)), phrase)

@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from lookaway.grading import Verdict
-from lookaway.processes import kill_group, start_python
+from lookaway.system.processes import kill_group, start_python
 
 SECONDS = 3
 MEMORY_BYTES = 512 << 20

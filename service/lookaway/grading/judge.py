@@ -89,7 +89,7 @@ def _chosen_letter(answer: str, choices: Sequence[str]) -> str:
         named.add("".join(filter(None, first.groups())).upper())
     if named := named & set(letters):
         if len(named) > 1 or re.search(r"\bnot\b|n't|\bor \(?[A-H]\b", stated):
-            raise Undecided("the answer names several choices, or denies one")
+            raise Undecided("the answer names several choices, or rules one out")
         return named.pop()
     if not choices:
         if final_value(answer) is None:
@@ -137,13 +137,13 @@ def _same_words(key: str, answer: str) -> bool:
         return True
     if key in _OPPOSITES and (first := answer.partition(" ")[0]) in _OPPOSITES:
         if _OPPOSITES[first] in answer.split():
-            raise Undecided("the answer says both")
+            raise Undecided("the answer says both yes and no")
         return (first in ("yes", "true")) == (key in ("yes", "true"))
     sentence = rf"(?:(?:[\w']+ )*(?:is|are|was|it's) )?{re.escape(key)}(?: (?:is|has|had|does) .*)?"
     if re.fullmatch(sentence, answer) and not _DENIAL.search(answer.replace(key, "")):
         return True
     if len(answer.split()) > 3 or f" {key} " in f" {answer} " or f" {answer} " in f" {key} ":
-        raise Undecided("the answer is in other words than the key")
+        raise Undecided("the answer is worded differently from the key")
     if SequenceMatcher(None, key, answer).ratio() >= 0.8 and not (key in answer or answer in key):
         raise Undecided("the answer may be the key misspelt")
     return False

@@ -16,7 +16,7 @@ import psutil
 from lookaway.grading import Undecided
 from lookaway.grading.grader import MEMORY_BYTES, SECONDS
 from lookaway.grading.judge import is_correct, reveals
-from lookaway.processes import die_with_parent
+from lookaway.system.processes import die_with_parent
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
     while child := os.fork():
         if os.waitpid(child, 0)[1] == 0:
             return
-        _reply("undecided", f"it takes over {SECONDS} s, or too much memory, to work out")
+        _reply("undecided", f"the comparison takes over {SECONDS} s, or too much memory")
     die_with_parent()
     limit = psutil.Process().memory_info().vms + MEMORY_BYTES
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
@@ -44,7 +44,7 @@ def _decide(question: dict[str, Any]) -> tuple[str, str | None]:
     except Undecided as undecided:
         return "undecided", str(undecided)
     except Exception:  # SymPy fails in many ways, and running out of memory is one.
-        return "undecided", "it could not be worked out"
+        return "undecided", "I could not compare the answer with the key"
     return "correct" if holds else "incorrect", None
 
 

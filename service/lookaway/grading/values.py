@@ -41,7 +41,7 @@ def same_value(key: str, answer: str, precision: int | None = None) -> bool:
         if _equal(key, answer, precision):
             return True
         if _equal(wanted.value, given.value, precision):
-            raise Undecided("the key's letter may be a unit or a variable")
+            raise Undecided("the letter in the key may be a unit or a variable")
         return False
     for factor in _factors(wanted, given):
         if _equal(wanted.value, given.value, precision, factor):
@@ -99,11 +99,11 @@ def _with_decimal_points(text: str, other: str) -> str:
 def _parse(text: str) -> Any:
     latex = to_latex(text)
     if re.search(r"(?<![\\a-zA-Z{])[a-zA-Z]{4,}|\d \d", latex):
-        raise Undecided("it holds words among its math")
+        raise Undecided("I could not tell which part of this is the answer")
     try:
         return latex2sympy(latex, normalization_config=_NORMALISATION)
     except Exception:  # The parser raises nothing narrower.
-        raise Undecided("it could not be read as math") from None
+        raise Undecided("I could not read the answer or the key as math") from None
 
 
 def _equal(key: str, answer: str, precision: int | None, factor: Fraction = Fraction(1)) -> bool:
@@ -151,5 +151,5 @@ def _same_number(
         if is_rounding and gap * 10 ** (_CALCULATOR_DIGITS - 1) < size:
             return True
         if is_rounding and gap * 20 < size:
-            raise Undecided("one is a rounding of the other; give `precision` to accept it")
+            raise Undecided("they differ only by rounding; give `precision` to accept that")
     return False

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lookaway.errors import LookawayError
+from lookaway.core.errors import LookawayError
 from lookaway.plan.devices import Device
 from lookaway.plan.shape import Shape
 
@@ -14,7 +14,7 @@ _STEADY_WAVES = 12
 
 
 @dataclass(frozen=True)
-class Load:
+class Workload:
     image_tokens: int
     text_tokens: int
     output_tokens: int
@@ -42,15 +42,15 @@ class Estimate(NamedTuple):
     """For one answer, as its report counts them."""
 
 
-def estimate(replica: Replica, load: Load, withdraws: bool) -> Estimate:
+def estimate(replica: Replica, workload: Workload, withdraws: bool) -> Estimate:
     shape, device = replica.shape, replica.device
-    image = load.image_tokens * _in_view(load, withdraws)
-    text = load.text_tokens + 1 + np.arange(load.output_tokens)
+    image = workload.image_tokens * _in_view(workload, withdraws)
+    text = workload.text_tokens + 1 + np.arange(workload.output_tokens)
     reads = int((text * shape.layers.text + image * shape.layers.image)[:-1].sum())
 
     held, room = (
-        (text, replica.pool_tokens - load.image_tokens)
-        if load.shared
+        (text, replica.pool_tokens - workload.image_tokens)
+        if workload.shared
         else (text + image, replica.pool_tokens)
     )
     if held.max() > room:
@@ -58,7 +58,9 @@ def estimate(replica: Replica, load: Load, withdraws: bool) -> Estimate:
             f"one request does not fit the pool of {replica.pool_tokens:,} tokens; "
             "choose a larger device, or a smaller image or answer"
         )
-    requests = load.requests or _STEADY_WAVES * min(int(room / held.mean()), replica.max_running)
+    requests = workload.requests or _STEADY_WAVES * min(
+        int(room / held.mean()), replica.max_running
+    )
     running = _play(held, room, requests, replica.max_running)
 
     # A step reads the weights that its tokens meet, or multiplies by them, whichever takes longer.
@@ -70,18 +72,18 @@ def estimate(replica: Replica, load: Load, withdraws: bool) -> Estimate:
         device.step_seconds + shape.depth * device.layer_seconds
     )
     seconds += requests * reads * shape.kv_width * replica.value_bytes / device.bytes_a_second
-    prompt = load.text_tokens + (0 if shape.cross_attends else load.image_tokens)
-    prefill = shape.tower_flops(load.image_tokens) + shape.prefill_flops(prompt)
-    seconds += (1 if load.shared else requests) * prefill / device.flops
+    prompt = workload.text_tokens + (0 if shape.cross_attends else workload.image_tokens)
+    prefill = shape.tower_flops(workload.image_tokens) + shape.prefill_flops(prompt)
+    seconds += (1 if workload.shared else requests) * prefill / device.flops
     return Estimate(int(running.max()), float(requests / seconds), reads)
 
 
-def _in_view(load: Load, withdraws: bool) -> NDArray[np.bool_]:
+def _in_view(workload: Workload, withdraws: bool) -> NDArray[np.bool_]:
     """At each step. Restores are taken as one look, half-way through the absence."""
-    steps = np.arange(load.output_tokens)
-    back = (load.after + load.output_tokens - load.restored_tokens) // 2
-    looking = (back <= steps) & (steps < back + load.restored_tokens)
-    return (steps < load.after) | looking | (not withdraws)
+    steps = np.arange(workload.output_tokens)
+    back = (workload.after + workload.output_tokens - workload.restored_tokens) // 2
+    looking = (back <= steps) & (steps < back + workload.restored_tokens)
+    return (steps < workload.after) | looking | (not withdraws)
 
 
 def _play(held: NDArray[np.int64], room: int, requests: int, most: int) -> NDArray[np.int64]:

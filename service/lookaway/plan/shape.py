@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from lookaway.errors import ModelError
-from radix_ext.report import Tokens
+from lookaway.core.errors import ModelError
+from radix_ext.policy.report import Tokens
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Fits a `transformers` model to our rows."""
+"""Fits a `transformers` model to our sequences."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,8 +9,8 @@ from cachetools import LRUCache
 from transformers import TrainerCallback
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from lookaway.training.rows import Pictures, Row
-from radix_ext.pooling import pool_embeddings
+from lookaway.training.sequences import TokenSequence, TowerInputs
+from radix_ext.layout.pooling import pool_embeddings
 
 _CACHE_BYTES = 2 << 30
 _CONNECTOR = ("connector", "merger")
@@ -36,32 +36,38 @@ class SpareTheTower(TrainerCallback):
 class Backbone:
     """Hooks around the model without its head, so that they run inside DDP's forward pass.
 
-    In front, each row's images are encoded once, and pooled as the engine pools. Behind, only the
-    states that have a label are kept: on a CPU, TRL would score all the others too.
+    Before it, each sequence's images are encoded once, and pooled as the engine pools. After it,
+    only the states that have a label are kept: on a CPU, TRL would score all the others too.
     """
 
     def __init__(self, model: Any):
         self._backbone = model.base_model
         self._known = LRUCache[tuple[str, ...], torch.Tensor](_CACHE_BYTES, lambda t: t.nbytes)
         self._wants_runs = False
-        self._rows: Sequence[Row] = ()
+        self._sequences: Sequence[TokenSequence] = ()
         self._backbone.register_forward_pre_hook(self._supply, with_kwargs=True)
         self._backbone.register_forward_hook(self._keep_labelled)
 
     def _keep_labelled(self, _: Any, args: Any, output: Any) -> None:
-        states = zip(output.last_hidden_state, self._rows, strict=True)
-        output.last_hidden_state = torch.cat([s[list(row.labels)] for s, row in states])[None]
+        states = zip(output.last_hidden_state, self._sequences, strict=True)
+        output.last_hidden_state = torch.cat([s[list(sequence.labels)] for s, sequence in states])[
+            None
+        ]
 
     def _supply(self, _: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        rows = self._rows = kwargs.pop("rows")
-        distinct = {row.pictures.names: row.pictures for row in rows if row.images}
-        encoded = {names: self._encode(pictures) for names, pictures in distinct.items()}
+        sequences = self._sequences = kwargs.pop("sequences")
+        distinct = {
+            sequence.tower_inputs.names: sequence.tower_inputs
+            for sequence in sequences
+            if sequence.images
+        }
+        encoded = {names: self._encode(tower_inputs) for names, tower_inputs in distinct.items()}
         runs = [
             pool_embeddings(run.flatten(1), grid, pool).view(-1, *run.shape[1:])
-            for row in rows
-            if row.images
-            for pool in row.pools
-            for run, grid in _split(encoded[row.pictures.names], row.pictures)
+            for sequence in sequences
+            if sequence.images
+            for pool in sequence.pools
+            for run, grid in _split(encoded[sequence.tower_inputs.names], sequence.tower_inputs)
         ]
         if runs:
             main, *deep = torch.cat(runs).unbind(1)
@@ -72,22 +78,22 @@ class Backbone:
             kwargs["mm_encoder_outputs"] = {"image": features}
         return args, kwargs
 
-    def _encode(self, pictures: Pictures) -> torch.Tensor:
+    def _encode(self, tower_inputs: TowerInputs) -> torch.Tensor:
         """[tokens, layers fed, channels]. Remembered if nothing in it is trained."""
         device = self._backbone.device
-        if pictures.names in self._known:
-            return self._known[pictures.names].to(device)
-        inputs = {name: value.to(device) for name, value in pictures.inputs.items()}
+        if tower_inputs.names in self._known:
+            return self._known[tower_inputs.names].to(device)
+        inputs = {name: value.to(device) for name, value in tower_inputs.inputs.items()}
         output = self._backbone.get_image_features(**inputs, return_dict=True)
         self._wants_runs = not torch.is_tensor(output.pooler_output)
         layers = [output.pooler_output, *(output.get("deepstack_features") or ())]
         encoded = torch.stack([torch.cat(tuple(runs)) for runs in layers], dim=1)
         if not encoded.requires_grad:
             with suppress(ValueError):  # Larger than the cache.
-                self._known[pictures.names] = encoded.cpu()
+                self._known[tower_inputs.names] = encoded.cpu()
         return encoded
 
 
-def _split(encoded: torch.Tensor, pictures: Pictures) -> Any:
-    runs = encoded.split([grid.tokens for grid in pictures.grids])
-    return zip(runs, pictures.grids, strict=True)
+def _split(encoded: torch.Tensor, tower_inputs: TowerInputs) -> Any:
+    runs = encoded.split([grid.tokens for grid in tower_inputs.grids])
+    return zip(runs, tower_inputs.grids, strict=True)

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from lookaway.control_tokens import ControlTokens
+from lookaway.core.errors import LookawayError
 from lookaway.distill.examples import EXAMPLES, Example
-from lookaway.errors import LookawayError
-from lookaway.images import Picture
+from lookaway.images.files import ImageFile
+from lookaway.models.control_tokens import ControlTokens
+from radix_ext.validation import explain
 
 
 class Examples:
@@ -47,7 +48,7 @@ class Examples:
             for name in example.images:
                 if not (self.folder / name).is_file():
                     raise LookawayError(f"{name} is missing; put it back, or remove the line")
-                Picture.from_file(self.folder / name, name)
+                ImageFile.from_file(self.folder / name, name)
         except LookawayError as error:
             raise LookawayError(f"{place}: {error}") from None
         self.offsets.append(offset)
@@ -62,6 +63,5 @@ def _parse(line: bytes) -> Example:
     except UnicodeDecodeError:
         raise LookawayError("it is not UTF-8; save the file as that") from None
     except ValidationError as error:
-        problem = error.errors()[0]
-        cause = ": ".join([*map(str, problem["loc"]), problem["msg"]])
+        cause = explain(error.errors())[0]
         raise LookawayError(f"{cause}; give one example a line, as in {EXAMPLES}") from None

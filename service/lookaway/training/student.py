@@ -5,8 +5,8 @@ from typing import Any
 
 from lookaway.distill.examples import END_THINK, THINK, Layout
 from lookaway.training.data import Examples
-from lookaway.training.rows import Rows
-from radix_ext.profiles import Markers, Profile
+from lookaway.training.sequences import SequenceBuilder
+from radix_ext.policy.profiles import Markers, Profile
 
 _SAMPLED_EXAMPLES = 1000
 
@@ -25,7 +25,11 @@ def profile_to_train(profile: Profile, processor: Any, reasons: bool, pool: int 
 
 
 def profile_to_serve(
-    profile: Profile, rows: Rows, examples: Examples, layout: Layout, after: int | None
+    profile: Profile,
+    builder: SequenceBuilder,
+    examples: Examples,
+    layout: Layout,
+    after: int | None,
 ) -> Profile:
     """Its default option does to a request what training did to an example."""
     changes: dict[str, Any] = {}
@@ -35,7 +39,7 @@ def profile_to_serve(
     if layout == "dropped" or (layout == "kept" and after is not None):
         changes["vision"] = changes.get("vision", {}) | {"policy": "tvc"}
         some = examples.offsets[:: -(-len(examples.offsets) // _SAMPLED_EXAMPLES)]
-        if firsts := [look for each in some for look in rows.output(examples.at(each))[1][:1]]:
+        if firsts := [look for each in some for look in builder.output(examples.at(each))[1][:1]]:
             # The first cue past three quarters of the way is the one nearest to the usual look.
             changes["default_after"] = 3 * median_low(firsts) // 4
     return profile.model_copy(update=changes)

@@ -25,7 +25,7 @@ _CHECK = (
 
 
 def user_content(task: Task, problem: Problem, verdict: Verdict | None) -> list[dict[str, Any]]:
-    """The problem's pictures come first, so that every task and student shares their KV.
+    """The problem's images come first, so that every task and student shares their KV.
 
     The key is told only once the grader has given its `verdict`. Otherwise the model could copy it
     into a solution, a hint, or its reading of a photograph.

@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
-from lookaway.gateway.schema import MAX_CHOICES, Closed, Vision
 from lookaway.grading import Verdict
-from radix_ext.report import Report
+from lookaway.protocol.chat import MAX_CHOICES, Vision
+from lookaway.protocol.parsing import Closed
+from radix_ext.policy.report import Report
 
 Task = Literal["solve", "hint", "check"]
 Status = Literal["ok", "truncated", "unparsed"]
@@ -41,7 +42,7 @@ class Problem(_Request):
     id: str | None = Field(None, max_length=512)
     question: _Text | None = None
     image: _Images = Field(default=[])
-    """The problem's picture or pictures, each as a chat's `image_url` has it."""
+    """The problem's image or images, each as a chat's `image_url` has it."""
     choices: _Choices | None = None
     key: _Key | None = None
     """The right answer."""

@@ -4,16 +4,17 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from string import ascii_uppercase
 
-from lookaway.errors import LookawayError
-from lookaway.gateway.schema import ChatRequest, parse
+from lookaway.core.errors import LookawayError
+from lookaway.core.json_type import Json
 from lookaway.grading.grader import Grade, Grader
-from lookaway.json_type import Json
-from lookaway.sampling import PLAIN_SAMPLING
+from lookaway.models.sampling import PLAIN_SAMPLING
+from lookaway.protocol.chat import ChatRequest
+from lookaway.protocol.parsing import parse
 from lookaway.tutor import tagged
 from lookaway.tutor.prompts import user_content
 from lookaway.tutor.schema import Problem, Sample, Status, Task, TutorResult, Vote
 from lookaway.tutor.tagged import Reading
-from radix_ext.profiles import Profile
+from radix_ext.policy.profiles import Profile
 
 Complete = Callable[[ChatRequest], Awaitable[Json]]
 _VOTING_TEMPERATURE = 0.7

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from lookaway.images import to_data_url
+from lookaway.images.files import to_data_url
 from tests.support.engine import mvw
-from tests.support.pictures import noise
+from tests.support.images import noise
 from tests.support.service import KEY, OTHER_KEY, user, wait_for
 
 CHAT = "/v1/chat/completions"
@@ -200,7 +200,7 @@ def test_a_tutoring_batch_from_a_file(service):
         ({}, "either `items` or `input_file_id`"),
         ({"items": []}, "no items"),
         ({"items": 3}, "list of `items`"),
-        ({"items": [{"id": "a"}, {"id": "a"}]}, "item 2: its id is taken"),
+        ({"items": [{"id": "a"}, {"id": "a"}]}, "item 2: an earlier item has the same id"),
         ({"items": [ENDLESS], "completion_window": "999d"}, "give at most"),
     ],
 )

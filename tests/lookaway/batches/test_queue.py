@@ -20,9 +20,9 @@ from lookaway.batches.queue import BatchQueue
 from lookaway.batches.records import Order, Records
 from lookaway.batches.store import Store, key_of
 from lookaway.batches.worker import Worker
-from lookaway.data_dir import claim_data_dir
-from lookaway.errors import EngineError, StoreError
-from lookaway.settings import Settings
+from lookaway.core.errors import EngineError, StoreError
+from lookaway.core.settings import Settings
+from lookaway.system.data_dir import claim_data_dir
 from tests.support.batch_worker import LEASE_SECONDS, answer, reply
 
 pytestmark = pytest.mark.anyio
@@ -89,8 +89,8 @@ class Bench:
         async with self.store.connected() as redis:
             return (await redis.info("server"))["process_id"]
 
-    def worker(self, run=answer, places=4):
-        return running(Worker(self.queue, run, lambda: places, LEASE_SECONDS).run())
+    def worker(self, run=answer, concurrency=4):
+        return running(Worker(self.queue, run, lambda: concurrency, LEASE_SECONDS).run())
 
     def worker_process(self):
         command = [sys.executable, "-m", "tests.support.batch_worker", self.url]
@@ -113,7 +113,7 @@ async def test_items_come_back_as_sent_and_those_that_share_an_image_run_togethe
     ]
     batch = await bench.submit(items)
     assert await bench.store.redis.hlen(f"{key_of('t', batch)}:images") == 3 + 9 + 1
-    async with bench.worker(places=1):
+    async with bench.worker(concurrency=1):
         results = await bench.ended(batch)
     assert list(results) == [0, 3, 6, 1, 4, 7, 2, 5, 8]
     assert [results[n]["asked"] for n in range(9)] == items
@@ -179,7 +179,7 @@ async def test_an_item_that_kills_the_engine_fails_alone(bench):
         return reply(body)
 
     batch = await bench.submit([{"poison": 1} if n == 3 else {} for n in range(30)])
-    async with bench.worker(run, places=16):
+    async with bench.worker(run, concurrency=16):
         results = await bench.ended(batch)
     failed = {index: r["error"]["code"] for index, r in results.items() if r["status"] != "ok"}
     assert (failed, crashes) == ({3: "too_many_attempts"}, 4)

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from lookaway.bench.client import Answer
 from lookaway.bench.figures import figures_of, ratio
+from lookaway.bench.random_weights.parts import BYTE_VOCABULARY
+from lookaway.bench.timing import TimedAnswer
 from lookaway.bench.workloads import FULL_STOP, LETTER
 from lookaway.cli import main
-from lookaway.models import has_gpu
-from radix_ext.testing.parts import BYTE_VOCABULARY
+from lookaway.models.model import has_gpu
 
 
 def test_the_tokens_are_the_random_models():
@@ -16,7 +16,7 @@ def test_the_tokens_are_the_random_models():
 
 def test_figures_of_a_run():
     facts = {"completion_tokens": 10, "prompt_tokens": 5, "num_retractions": 1}
-    answers = [Answer(0, times, facts) for times in ([1, 2, 5], [2, 3, 4], [6, 7, 8])]
+    answers = [TimedAnswer(0, times, facts) for times in ([1, 2, 5], [2, 3, 4], [6, 7, 8])]
     run = figures_of(answers, prefill_seconds=3)
     assert (run["seconds"], run["most_at_once"], run["retractions"]) == (8, 2, 3)
     assert run["decode_tokens_per_second"] == 6
@@ -36,9 +36,8 @@ def test_a_short_run_writes_its_json_and_plot(tmp_path, capsys):
     point = results["points"]["varied-lengths"]
     assert {name: len(runs) for name, runs in point["runs"].items()} == {"mvw": 2, "off": 2}
     assert results["contenders"]["off"]["max_total_tokens"] == 8192
-    assert (
-        f"whole run {point['ratios']['off']['whole run']['median']:.3f}" in capsys.readouterr().out
-    )
+    printed = " ".join(capsys.readouterr().out.split())
+    assert f"mvw against off {point['ratios']['off']['whole run']['median']:.3f}" in printed
     assert (tmp_path / "varied-lengths.png").read_bytes().startswith(b"\x89PNG")
 
 

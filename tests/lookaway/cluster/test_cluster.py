@@ -10,11 +10,11 @@ import pytest
 import yaml
 
 from lookaway.cluster.local_ray import keep_serve_on_loopback
-from lookaway.ports import reserve_port, url_of
-from lookaway.tools import REDIS, find_tool
-from tests.lookaway.test_serve import assert_one_result_each, half_done_batch
+from lookaway.system.ports import reserve_port, url_of
+from lookaway.system.programs import REDIS, find_program
+from tests.lookaway.gateway.test_life_cycle import assert_one_result_each, half_done_batch
 from tests.support.chart import render, serve_config
-from tests.support.pictures import noise
+from tests.support.images import noise
 from tests.support.service import KEYS, LOOKAWAY, Client, Service, survivors, user, wait_for
 
 JOINING = {
@@ -28,7 +28,7 @@ JOINING = {
 def cluster(tmp_path_factory):
     """Its process and address. As in the chart, secrets are in each node's environment."""
     folder = tmp_path_factory.mktemp("cluster")
-    redis = psutil.Popen([find_tool(REDIS), "--port", "0", "--unixsocket", "sock"], cwd=folder)
+    redis = psutil.Popen([find_program(REDIS), "--port", "0", "--unixsocket", "sock"], cwd=folder)
     env = {
         "LOOKAWAY_REDIS_URL": f"unix://{folder}/sock",
         "LOOKAWAY_DATA_DIR": str(folder),

@@ -14,12 +14,12 @@ import openai
 import psutil
 import pytest
 
-from tests.lookaway import test_serve
 from tests.lookaway.batches import test_batch_api
-from tests.lookaway.gateway import test_metrics
-from tests.lookaway.test_serve import assert_one_result_each, half_done_batch
+from tests.lookaway.completion import test_metrics
+from tests.lookaway.gateway import test_life_cycle
+from tests.lookaway.gateway.test_life_cycle import assert_one_result_each, half_done_batch
 from tests.support.engine import mvw
-from tests.support.pictures import noise
+from tests.support.images import noise
 from tests.support.service import KEYS, LIMITS, Service, survivors, user, wait_for
 
 STALL_SECONDS = 5
@@ -53,7 +53,7 @@ test_promtool_finds_nothing_wrong = test_metrics.test_promtool_finds_nothing_wro
 
 @pytest.mark.parametrize("moment", ["in the upload", "mid-stream", "plain call"])
 def test_a_client_that_disconnects_frees_its_place(service, moment):
-    test_serve.test_a_client_that_disconnects_frees_its_place(service, moment)
+    test_life_cycle.test_a_client_that_disconnects_frees_its_place(service, moment)
     wait_for(lambda: not service.metric("kv_load"))
 
 

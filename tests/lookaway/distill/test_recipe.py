@@ -8,10 +8,10 @@ from lookaway.distill.examples import Example
 from lookaway.distill.judging import Response
 from lookaway.distill.pipeline import Recipe, choose
 from lookaway.distill.reflection import count_reflections, looks_in, prune
-from lookaway.stack.problems import Item
+from lookaway.problems.keyed import KeyedProblem
 from lookaway.tutor.schema import Problem
 
-ITEM = Item("1", "line 1", Problem(question="?", key="1"), [])
+ITEM = KeyedProblem("1", "line 1", Problem(question="?", key="1"), [])
 SENTENCES = ["It is 4. ", "Wait, is it? ", "Hmm, let me check.\n", "Await, ", "\u56db\u3002"]
 
 

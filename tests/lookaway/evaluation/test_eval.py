@@ -5,8 +5,8 @@ import json
 import pytest
 
 from lookaway.cli import main
-from lookaway.gateway.schema import ChatRequest
-from lookaway.models import Model
+from lookaway.models.model import Model
+from lookaway.protocol.chat import ChatRequest
 from radix_ext.settings import PROFILE_VARIABLE
 from tests.support.problems import write_problems
 from tests.support.service import KEY
@@ -84,13 +84,15 @@ def test_calibration_writes_a_profile_that_the_service_applies(
     assert applied({"policy": "off"}) == applied("off") == {"policy": "off"}
 
 
-def test_diagnostics(evaluate, tmp_path):
-    found = evaluate(solved(2), "--policy=off", "--diagnose")["diagnostics"]
-    assert [point["value"] for point in found["removal"].values()] == [100] * 9
-    assert {layers: point["value"] for layers, point in found["vtw"].items()} == {
-        "1": 100,
-        "2": 100,
-    }
-    assert found["agreement"]["rate"] == 1
+def test_diagnostics_show_where_the_image_is_needed(evaluate, tmp_path):
+    """The answer has eight tokens. The fourth is right only if the last layer sees the image."""
+    rows = [{"question": "count the dots", "answer": 17}] * 2
+    summary = evaluate(rows, "--policy=off", "--temperature=0", "--diagnose")
+    accuracies = {name: score["accuracy"]["value"] for name, score in summary["policies"].items()}
+    assert accuracies == {"off": 100, "no image": 0}
+    found = summary["diagnostics"]
+    assert [point["value"] for point in found["removal"].values()] == [0] * 3 + [100] * 6
+    assert {layers: point["value"] for layers, point in found["vtw"].items()} == {"1": 0, "2": 100}
+    assert found["agreement"]["by_step"] == [1, 1, 0, 1, 1, 1, 1]
     assert all(0 < share < 1 for share in found["attention"]["by_layer"])
     assert (tmp_path / "out" / "report.html").read_text().count("image/png") == 5

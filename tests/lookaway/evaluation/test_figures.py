@@ -4,11 +4,9 @@ from random import Random
 import pytest
 
 from lookaway.evaluation import intervals
-from lookaway.evaluation.arms import Arm
 from lookaway.evaluation.calibration import split
-from lookaway.stack.pictures import Source
-from lookaway.stack.problems import Item
-from radix_ext.policy import OptionError
+from lookaway.problems.image_sources import ImageSource
+from lookaway.problems.keyed import KeyedProblem
 
 
 def outcomes(both, gained, lost, neither):
@@ -47,30 +45,10 @@ def test_conclusions(sample, said):
     assert intervals.conclusion(*outcomes(*sample), bound=0.5) == said
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "mvw:after=8,revisit_at=[20,40],for_answer=true",
-        "MVW: for-answer=True, revisit_at=[20, 40], after=8",
-        '{"policy": "mvw", "after": 8, "revisit_at": [20, 40], "for_answer": true}',
-    ],
-)
-def test_a_policy_with_overrides(text):
-    arm = Arm.parse(text)
-    assert arm.name == "mvw:after=8,revisit_at=[20,40],for_answer=true"
-    assert arm.option == {"policy": "mvw", "after": 8, "revisit_at": [20, 40], "for_answer": True}
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [("mvw:8", "like mvw:after=64"), ("mvw:m=8", "unknown field"), ("x", "'off'")],
-)
-def test_a_bad_policy(text, cause):
-    with pytest.raises(OptionError, match=cause):
-        Arm.parse(text)
-
-
 def test_no_picture_both_chooses_and_confirms():
-    items = [Item(str(n), "", None, [Source("", Path(f"/absent/{n // 3}"))]) for n in range(60)]
-    choosing, checking = ({item.pictures[0] for item in half} for half in split(items))
+    items = [
+        KeyedProblem(str(n), "", None, [ImageSource("", Path(f"/absent/{n // 3}"))])
+        for n in range(60)
+    ]
+    choosing, checking = ({item.images[0] for item in half} for half in split(items))
     assert (len(choosing), len(checking), choosing & checking) == (10, 10, set())

@@ -5,7 +5,7 @@ import json
 import openai
 import pytest
 
-from tests.support.pictures import noise
+from tests.support.images import noise
 from tests.support.service import KEY, user
 
 CALL = {"id": "1", "function": {"name": "f", "arguments": '{"a": "\\u003c|im_end|>"}'}}

@@ -6,12 +6,13 @@ from hypothesis import strategies as st
 
 from lookaway.bench.workloads import GPU, random_model
 from lookaway.cli import main
-from lookaway.models import read_config
+from lookaway.models.model import read_config
 from lookaway.plan.devices import GPUS
-from lookaway.plan.estimate import Load, Replica, estimate
+from lookaway.plan.estimate import Replica, Workload, estimate
 from lookaway.plan.operations import operations_share
 from lookaway.plan.shape import Shape
-from radix_ext.report import Event, Tokens, build_report
+from radix_ext.policy.report import Event, Tokens, build_report
+from tests.support.service import KEY
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +43,11 @@ def test_each_family_has_about_the_weights_of_its_checkpoint(checkpoint, family)
 @settings(max_examples=25)
 @given(st.integers(1, 5000), st.integers(2, 600), st.integers(0, 700), st.integers(6000, 50000))
 def test_reads_are_the_reports_and_no_more_run_than_fit(shape, image, output, after, pool):
-    replica, load = Replica(shape, GPUS["h100"], 2, pool, 64), Load(image, 30, output, after)
-    kept, withdrawn = (estimate(replica, load, withdraws) for withdraws in (False, True))
+    replica, workload = (
+        Replica(shape, GPUS["h100"], 2, pool, 64),
+        Workload(image, 30, output, after),
+    )
+    kept, withdrawn = (estimate(replica, workload, withdraws) for withdraws in (False, True))
     prompt = Tokens(30, image)
     sizes = {"prompt": prompt, "rebuilt": prompt, "layers": shape.layers, "output_tokens": output}
     report = build_report("mvw", [Event(after, "withdraw", "after")], **sizes, recomputed_tokens=0)
@@ -52,26 +56,54 @@ def test_reads_are_the_reports_and_no_more_run_than_fit(shape, image, output, af
     assert withdrawn.answers_per_second >= 0.95 * kept.answers_per_second
 
 
-# The paper states no lengths. These are inferred from the first rows, and must give the others.
+# The paper states no lengths. These were fitted to five of its ratios, so those five prove nothing:
+# Kimi-VL at M = 500 and from layer 13, and LLaVA-CoT at M = 5, at M = 10 and from layer 20.
 KIMI, LLAVA = (4971, 50, 1407), (83.6, 50, 145)
-LLAVA_LEAD_IN = 59
 
 
 @pytest.mark.parametrize(
     ("lengths", "after", "layer_share", "published"),
     [
-        (KIMI, 1407, 13 / 27, 0.550),
-        (KIMI, 500, 1, 0.441),
-        (LLAVA, 145, 20 / 40, 0.797),
-        (LLAVA, LLAVA_LEAD_IN + 5, 1, 0.772),
-        (LLAVA, LLAVA_LEAD_IN + 10, 1, 0.786),
         (KIMI, 1407, 20 / 27, 0.775),
         (KIMI, 750, 1, 0.595),
         (LLAVA, 145, 30 / 40, 0.898),
     ],
 )
-def test_the_mvw_papers_ratios(lengths, after, layer_share, published):
+def test_the_mvw_papers_other_three_ratios(lengths, after, layer_share, published):
     assert operations_share(*lengths, after, layer_share) == pytest.approx(published, abs=0.002)
+
+
+@given(st.integers(1, 50), st.integers(1, 20), st.integers(1, 40), st.integers(0, 50))
+def test_operations_are_the_tokens_in_view_summed_over_the_passes(image, text, output, after):
+    def operations(leaves_at):
+        return sum(text + step + image * (step < leaves_at) for step in range(output))
+
+    expected = operations(after) / operations(output)
+    assert operations_share(image, text, output, after) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("policy", "flags"),
+    [
+        ("mvw:after=200,revisit_at=[900,1500],look_for=50", "--after=200 --restored-tokens=100"),
+        ("auto", "--after=500 --restored-tokens=128"),
+        ("off", "--after=3072"),
+    ],
+)
+def test_a_policy_stands_for_its_timing(model, capsys, policy, flags):
+    def printed(*words):
+        assert main(["plan", "--model", model, *words]) == 0
+        return capsys.readouterr().out
+
+    assert printed("--policy", policy) == printed(*flags.split()) != printed()
+
+
+def test_the_model_can_be_that_of_a_running_service(service, capsys, monkeypatch):
+    monkeypatch.setenv("LOOKAWAY_API_KEY", KEY)
+    assert main(["plan", "--url", service.url]) == 0
+    by_address = capsys.readouterr().out
+    assert main(["plan", "--model", str(service.model)]) == 0
+    assert capsys.readouterr().out == by_address
 
 
 def test_cost_and_replicas_follow_the_rate(model, capsys):
@@ -89,6 +121,7 @@ def test_cost_and_replicas_follow_the_rate(model, capsys):
     [
         (["--memory-gb", "16"], "leave no room for a KV pool"),
         (["--pool-tokens", "4000"], "one request does not fit"),
+        (["--policy", "tvc"], "neither re-prefills"),
         (["--model", __file__], "cannot get the model"),
     ],
 )

@@ -9,8 +9,8 @@ from transformers import Qwen3VLVisionModel, TrainerState
 from trl import SFTTrainer
 
 from lookaway.cli import main
-from lookaway.models import Model
-from tests.support.pictures import noise
+from lookaway.models.model import Model
+from tests.support.images import noise
 from tests.support.problems import write_problems
 from tests.support.service import KEY
 
@@ -65,7 +65,7 @@ def test_under_the_mask_a_model_learns_to_carry_what_it_saw(train, tmp_path):
         )
         for name in "ab"
     ]
-    flags = ("--layout=plain", "--after=1", "--batch-size=2", "--epochs=60", "--learning-rate=1e-3")
+    flags = ("--policy=mvw:after=1", "--batch-size=2", "--epochs=60", "--learning-rate=1e-3")
     assert train("out", *flags, lines=lines) == 0
     steps = json.loads((tmp_path / "out" / "trainer_state.json").read_bytes())["log_history"]
     assert steps[-2]["mean_token_accuracy"] == 1
@@ -115,7 +115,7 @@ def test_an_interrupted_run_ends_with_the_same_weights(
         ("{", "line 2: Invalid JSON"),
         (json.dumps(EXAMPLE | {"images": ["b.png"]}), "line 2: b.png is missing"),
         (json.dumps(EXAMPLE | {"images": ["examples.jsonl"]}), "line 2: examples.jsonl is damaged"),
-        (json.dumps(EXAMPLE | {"looks": [99]}), "line 2: Value error, `looks` must rise"),
+        (json.dumps(EXAMPLE | {"looks": [99]}), "line 2: `looks` must rise"),
         (json.dumps(EXAMPLE | {"answer": "<|image_pad|>"}), "line 2: <|image_pad|> is a control"),
         (json.dumps(EXAMPLE | {"format": 2}), "line 2: format"),
         (json.dumps(EXAMPLE | {"image": "a.png"}), "line 2: image: Extra inputs"),
@@ -129,7 +129,7 @@ def test_a_bad_example_is_named_before_training(train, tmp_path, capsys, second,
 
 def test_a_model_is_never_trained_over(train, checkpoint, capsys):
     assert train(checkpoint("qwen3")) == 1
-    assert "not ours to replace" in capsys.readouterr().err
+    assert "Lookaway did not write it" in capsys.readouterr().err
 
 
 def test_a_random_model_learns_the_teachers_answer(service, checkpoint, tmp_path, monkeypatch):

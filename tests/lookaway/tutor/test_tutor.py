@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lookaway.images import to_data_url
+from lookaway.images.files import to_data_url
 from tests.support.engine import mvw
-from tests.support.pictures import noise
+from tests.support.images import noise
 
 IMAGE = to_data_url(noise(0))
 

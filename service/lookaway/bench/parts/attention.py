@@ -8,12 +8,14 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
+from itertools import product
 
 import numba
 import numpy as np
 import torch
 from sglang.srt.layers.attention.torch_native_backend import TorchNativeAttnBackend
 
+from lookaway.core.terminal import Progress, print_table
 from radix_ext.cpu.decode import DecodeAttention
 
 # Query heads, KV heads and head size.
@@ -86,30 +88,30 @@ def measure(
     return {name: statistics.median(samples) for name, samples in rates.items()}
 
 
-def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser(prog="lookaway bench attention", description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--shape", choices=SHAPES, action="append")
     parser.add_argument(
         "--scatter", type=int, default=0, metavar="N", help="shuffle the pool in pages of N slots"
     )
-    args = parser.parse_args(argv)
+
+
+def run(args: argparse.Namespace) -> None:
     torch.manual_seed(0)
     pool = torch.empty(POOL_BYTES, dtype=torch.uint8)
 
-    print("shape         dtype batch tokens   read   ours native  of read  x native")
-    for shape in args.shape or SHAPES:
-        heads, kv_heads, dim = SHAPES[shape]
-        for name, dtype in DTYPES.items():
+    header = "shape,dtype,batch,tokens,read GB/s,ours GB/s,native GB/s,of read,x native"
+    cells, shapes = [header.split(",")], args.shape or SHAPES
+    with Progress("Measuring", len(shapes) * len(DTYPES) * len(BATCHES) * len(LENGTHS)) as bar:
+        for shape, (name, dtype) in product(shapes, DTYPES.items()):
+            heads, kv_heads, dim = SHAPES[shape]
             halves = pool.view(dtype).normal_().view(2, -1)
             whole = halves.shape[1] // (kv_heads * dim) * kv_heads * dim
             keys, values = (half[:whole].view(-1, kv_heads, dim) for half in halves)
-            for batch in BATCHES:
-                for length in LENGTHS:
-                    plain, ours, native = measure(
-                        keys, values, heads, batch, length, args.scatter
-                    ).values()
-                    print(
-                        f"{shape:13} {name:5} {batch:5} {length:6} {plain:6.1f} {ours:6.1f} "
-                        f"{native:6.1f} {ours / plain:8.0%} {ours / native:9.1f}",
-                        flush=True,
-                    )
+            for batch, length in product(BATCHES, LENGTHS):
+                rates = measure(keys, values, heads, batch, length, args.scatter).values()
+                plain, ours, native = rates
+                ratios = f"{ours / plain:.0%}", f"{ours / native:.1f}"
+                shown = (f"{rate:.1f}" for rate in rates)
+                cells.append([shape, name, str(batch), str(length), *shown, *ratios])
+                bar.advance()
+    print_table(cells)

@@ -10,61 +10,58 @@ from statistics import median
 from tempfile import TemporaryFile
 from typing import Any
 
-import httpx
 import uvloop
 
-from lookaway.batches.items import CHAT
+from lookaway.bench.images import photo, unique_url
 from lookaway.bench.parts.gateway import body
 from lookaway.bench.parts.service import (
     Running,
     chat_body,
-    new_session,
     stream_times,
     whole_service,
 )
-from lookaway.bench.pictures import photo, unique_url
 from lookaway.bench.workloads import CPU, draw_image, random_model
+from lookaway.client.api import Client
+from lookaway.protocol.chat import CHAT
 
 
-def submit(client: httpx.Client, bodies: Iterable[dict[str, Any]]) -> tuple[str, float]:
+def submit(client: Client, bodies: Iterable[dict[str, Any]]) -> tuple[str, float]:
     """The batch's id, and the seconds from the start of its upload to its acknowledgement."""
     with TemporaryFile() as file:
         for number, request in enumerate(bodies):
             line = {"custom_id": str(number), "method": "POST", "url": CHAT, "body": request}
             file.write(json.dumps(line).encode() + b"\n")
         started = time.perf_counter()
-        upload = client.post("/v1/files", data={"purpose": "batch"}, files={"file": ("in", file)})
-    order = {"input_file_id": upload.raise_for_status().json()["id"], "endpoint": CHAT}
-    batch = client.post("/v1/batches", json=order).raise_for_status().json()
+        batch = client.create_chat_batch(file)
     assert batch["status"] == "in_progress", batch
     return batch["id"], time.perf_counter() - started
 
 
 async def throughput(service: Running) -> None:
     """More items than run at once, so that the worker must keep refilling the engine."""
-    items, tokens, small, client = 96, 96, photo(256, 192), service.gateway.client()
+    items, tokens, small, client = 96, 96, photo(256, 192), Client(service.gateway)
     seconds: dict[bool, list[float]] = {True: [], False: []}
-    async with new_session() as session:
-        await stream_times(session, service.gateway, body(unique_url(small, "PNG"), 8, False))
+    async with Client(service.gateway) as gateway, Client(service.replica) as replica:
+        await stream_times(gateway, body(unique_url(small, "PNG"), 8, False))
         for direct in [True, False, False, True] * 2:
             bodies = [chat_body(unique_url(small, "PNG"), tokens, direct) for _ in range(items)]
             encoded = [json.dumps(request).encode() for request in bodies]
             started = time.perf_counter()
             if direct:
-                await asyncio.gather(*(stream_times(session, service.replica, b) for b in encoded))
+                await asyncio.gather(*(stream_times(replica, b) for b in encoded))
             else:
                 batch_id, _ = submit(client, bodies)
-                while (batch := client.get(f"/v1/batches/{batch_id}").json())["progress"] < 1:
+                while (batch := client.batch(batch_id))["progress"] < 1:
                     await asyncio.sleep(0.1)
                 assert batch["request_counts"]["completed"] == items, batch
             seconds[direct].append(time.perf_counter() - started)
     for direct, runs in seconds.items():
-        print("direct" if direct else "batch", *(f"{items / run:.2f}" for run in runs), "items/s")
+        print("direct" if direct else "batch", *(f"{items / each:.2f}" for each in runs), "items/s")
     print(f"ratio {median(seconds[True]) / median(seconds[False]):.3f}")
 
 
 def accepting(service: Running) -> None:
-    client, image = service.gateway.client(), unique_url(photo(96, 64), "JPEG")
+    client, image = Client(service.gateway), unique_url(photo(96, 64), "JPEG")
     for items in (10_000, 100_000):
         memory, done = [service.gateway_process.memory_info().rss], threading.Event()
 
@@ -84,19 +81,17 @@ def accepting(service: Running) -> None:
 
 
 async def chat_under_load(service: Running) -> None:
-    client, small = service.gateway.client(), photo(256, 192)
+    client, small = Client(service.gateway), photo(256, 192)
 
     async def waits(count: int, image: Any) -> list[float]:
         found = []
         for number in range(count):
-            sent, first, *_ = await stream_times(
-                session, service.gateway, body(image(number), 1, False)
-            )
+            sent, first, *_ = await stream_times(gateway, body(image(number), 1, False))
             found.append(1000 * (first - sent))
             await asyncio.sleep(0.37)
         return sorted(found)
 
-    async with new_session() as session:
+    async with Client(service.gateway) as gateway:
         idle = median(await waits(15, lambda number: unique_url(small, "PNG")))
         chunk = median(await waits(7, lambda number: draw_image(number, 448)))
         print(f"idle {idle:.0f} ms; one chunk {chunk:.0f} ms; target {2 * idle + chunk:.0f} ms")
@@ -105,17 +100,19 @@ async def chat_under_load(service: Running) -> None:
             batch_id, _ = submit(client, bodies)
             await asyncio.sleep(15)
             loaded = await waits(30, lambda number: unique_url(small, "PNG"))
-            assert client.post(f"/v1/batches/{batch_id}/cancel").json()["status"] == "cancelled"
+            assert client.cancel_batch(batch_id)["status"] == "cancelled"
             print(
                 f"under a batch of {image_tokens}-token images: median {median(loaded):.0f} ms, "
                 f"ninth decile {loaded[26]:.0f} ms, longest {loaded[-1]:.0f} ms"
             )
 
 
-def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser(prog="lookaway bench batches", description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("case", choices=["throughput", "accepting", "chat"])
-    case = parser.parse_args(argv).case
+
+
+def run(args: argparse.Namespace) -> None:
+    case = args.case
     flags = ["--batch-concurrency=0"] if case == "accepting" else []
     with random_model(CPU) as (model, options):
         options |= {"max_running_requests": 32} if case == "throughput" else {}

@@ -18,21 +18,22 @@ from typing import Any, NamedTuple
 import psutil
 import uvloop
 
-from lookaway.address import Address
+from lookaway.bench.images import photo, unique_url
 from lookaway.bench.parts.gateway import body
-from lookaway.bench.parts.service import new_session, stream_times, whole_service
-from lookaway.bench.pictures import photo, unique_url
+from lookaway.bench.parts.service import stream_times, whole_service
 from lookaway.bench.workloads import CPU, random_model
-from lookaway.models import CPU_MODEL
-from lookaway.ports import reserve_port, url_of
-from lookaway.processes import kill_group, start, start_python
-from lookaway.tools import REDIS, find_tool
+from lookaway.client.api import Client
+from lookaway.models.model import CPU_MODEL
+from lookaway.protocol.address import Address
+from lookaway.system.ports import reserve_port, url_of
+from lookaway.system.processes import kill_group, start, start_python
+from lookaway.system.programs import REDIS, find_program
 
 _WITHOUT = "without Ray"
 
 
 class Contender(NamedTuple):
-    """Stopped between its turns, so that Ray's housekeeping is charged to Ray alone."""
+    """Stopped between its runs, so that Ray's housekeeping is charged to Ray alone."""
 
     address: Address
     processes: list[psutil.Process]
@@ -73,7 +74,15 @@ def behind_proxy(model: Path | str, options: dict[str, Any], cores: int) -> Iter
             "LOOKAWAY_REDIS_URL": f"unix://{folder}/sock",
             "LOOKAWAY_DATA_DIR": folder,
         }
-        store = [str(find_tool(REDIS)), "--port", "0", "--unixsocket", "sock", "--logfile", "log"]
+        store = [
+            str(find_program(REDIS)),
+            "--port",
+            "0",
+            "--unixsocket",
+            "sock",
+            "--logfile",
+            "log",
+        ]
         redis = start(store, cwd=folder)
         script = str(Path(__file__).with_name("behind_proxy.py"))
         arguments = [script, str(reserved.getsockname()[1]), json.dumps(settings)]
@@ -116,7 +125,7 @@ def contenders(model: Path | str, options: dict[str, Any]) -> Iterator[dict[str,
         yield found
 
 
-def turns(found: dict[str, Contender], rounds: int) -> Iterator[tuple[str, Contender]]:
+def in_rotation(found: dict[str, Contender], rounds: int) -> Iterator[tuple[str, Contender]]:
     for number in range(rounds):
         for name, contender in list(found.items())[:: (-1) ** number]:
             contender.resume()
@@ -129,11 +138,11 @@ async def first_token(found: dict[str, Contender]) -> None:
     images = {"256x192 PNG": (photo(256, 192), "PNG"), "512x384 JPEG": (photo(512, 384), "JPEG")}
     waits: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     before = {name: contender.cpu_seconds() for name, contender in found.items()}
-    for name, contender in turns(found, 12):
-        async with new_session() as session:
+    for name, contender in in_rotation(found, 12):
+        async with Client(contender.address) as client:
             for case, image in list(images.items()) * 10:
                 request = body(unique_url(*image), 1, False)
-                sent, first, *_ = await stream_times(session, contender.address, request)
+                sent, first, *_ = await stream_times(client, request)
                 waits[case][name].append(1000 * (first - sent))
                 await asyncio.sleep(0.02)
     for case, by_name in waits.items():
@@ -150,12 +159,12 @@ async def throughput(found: dict[str, Contender], shared: bool, clients: int, to
     url = unique_url(image, "PNG")
     seconds: dict[str, list[float]] = defaultdict(list)
     before: dict[str, dict[str, float]] = {}
-    for name, contender in turns(found, rounds + 1):
+    for name, contender in in_rotation(found, rounds + 1):
         urls = [url if shared else unique_url(image, "PNG") for _ in range(clients)]
         requests = [body(each, tokens, False) for each in urls]
-        async with new_session() as session:
+        async with Client(contender.address) as client:
             started = time.perf_counter()
-            await asyncio.gather(*(stream_times(session, contender.address, r) for r in requests))
+            await asyncio.gather(*(stream_times(client, r) for r in requests))
         if name in before:  # The first round warms up.
             seconds[name].append(time.perf_counter() - started)
         before.setdefault(name, contender.cpu_seconds())
@@ -169,10 +178,11 @@ async def throughput(found: dict[str, Contender], shared: bool, clients: int, to
         )
 
 
-def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser(prog="lookaway bench cluster", description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("case", choices=["first-token", "throughput", "real-weights"])
-    args = parser.parse_args(argv)
+
+
+def run(args: argparse.Namespace) -> None:
     if args.case == "real-weights":
         with contenders(CPU_MODEL, {}) as found:
             uvloop.run(throughput(found, shared=True, clients=16, tokens=64))

@@ -7,13 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
-from lookaway.bench.client import generate
+from lookaway.bench.timing import generate
 from lookaway.bench.workloads import DEFAULT, draw_image, serve
-from lookaway.replica import Replica
-from radix_ext.policy import parse_option, resolve
-from radix_ext.profiles import find_profile
-from radix_ext.reasoning import ReasoningTracker
-from radix_ext.schedule import Schedule
+from lookaway.client.api import Client
+from lookaway.core.terminal import print_table
+from radix_ext.policy.option import parse_option
+from radix_ext.policy.profiles import find_profile
+from radix_ext.policy.reasoning import ReasoningTracker
+from radix_ext.policy.rules import resolve
+from radix_ext.policy.schedule import Schedule
 
 REVISITS = list(range(20, 200, 20))
 RESTORE = {"policy": "mvw", "after": 2, "revisit_at": REVISITS, "look_for": 8}
@@ -34,25 +36,23 @@ def pause(times: list[float]) -> float:
     return statistics.median(ordered[-len(REVISITS) :]) - statistics.median(ordered)
 
 
-def revisit(replica: Replica, vision: dict[str, Any]) -> tuple[float, float]:
+def revisit(client: Client, vision: dict[str, Any]) -> tuple[float, float]:
     """The pause in ms for the request that revisits, and for one that decodes beside it."""
     image, tokens = draw_image(0, IMAGE_TOKENS), REVISITS[-1] + 20
-    generate(replica.client, image, 30, vision)
+    generate(client, image, 30, vision)
     with ThreadPoolExecutor() as pool:
-        bystander = pool.submit(
-            generate, replica.client, image, tokens, {"policy": "mvw", "after": 0}
-        )
-        _, times, meta, _ = generate(replica.client, image, tokens, vision)
+        bystander = pool.submit(generate, client, image, tokens, {"policy": "mvw", "after": 0})
+        _, times, meta, _ = generate(client, image, tokens, vision)
     assert bool(meta["vision"]["recomputed_tokens"]) == (vision is PREFILL), meta
     return pause(times), pause(bystander.result().times)
 
 
-def decode_step(replica: Replica) -> float:
+def decode_step(client: Client) -> float:
     """In ms. The images are small and withdrawn, which makes the step as short as it gets."""
     image, vision = draw_image(0, 64), {"policy": "auto", "after": 0}
     with ThreadPoolExecutor(RUNNING) as pool:
         streams = list(
-            pool.map(lambda _: generate(replica.client, image, 200, vision).times, range(RUNNING))
+            pool.map(lambda _: generate(client, image, 200, vision).times, range(RUNNING))
         )
     return statistics.median(gap for times in streams for gap in gaps(times))
 
@@ -76,16 +76,20 @@ def watching(steps: int = 2000) -> float:
     return 1000 * (time.perf_counter() - started) / steps
 
 
-def main(argv: list[str]) -> None:
-    argparse.ArgumentParser(prog="lookaway bench revisits", description=__doc__).parse_args(argv)
-    with serve(DEFAULT) as replica:
-        pauses = {"prefill": revisit(replica, PREFILL), "tree": revisit(replica, RESTORE)}
-        step = decode_step(replica)
-    with serve(DEFAULT, disable_radix_cache=True) as replica:
-        pauses["host"] = revisit(replica, RESTORE)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none."""
 
+
+def run(args: argparse.Namespace) -> None:
+    with serve(DEFAULT) as replica, Client(replica.address) as client:
+        pauses = {"prefill": revisit(client, PREFILL), "tree": revisit(client, RESTORE)}
+        step = decode_step(client)
+    with serve(DEFAULT, disable_radix_cache=True) as replica, Client(replica.address) as client:
+        pauses["host"] = revisit(client, RESTORE)
+
+    cells = [["the image comes from", "pause, ms", "prefill over it", "beside it, ms"]]
     for source, (own, beside) in pauses.items():
-        ratio = pauses["prefill"][0] / own
-        print(f"{source:8} {own:8.1f} ms ({ratio:.0f}x), {beside:.1f} ms for a request beside it")
+        cells.append([source, f"{own:.1f}", f"{pauses['prefill'][0] / own:.0f}x", f"{beside:.1f}"])
+    print_table(cells)
     cost = watching()
-    print(f"cues     {cost:8.2f} ms, {cost / step:.1%} of a {step:.1f} ms step")
+    print(f"Watching for cues takes {cost:.2f} ms, {cost / step:.1%} of a {step:.1f} ms step")

@@ -1,4 +1,4 @@
-"""What grows with a cluster, timed alone: routing, reports, photos and Redis."""
+"""What grows with a cluster, timed alone: routing, statuses, photos and Redis."""
 
 import argparse
 import asyncio
@@ -19,13 +19,13 @@ from lookaway.batches.private_redis import PrivateRedis
 from lookaway.batches.queue import BatchQueue
 from lookaway.batches.records import Order, Records
 from lookaway.batches.store import Store
-from lookaway.bench.pictures import photo, unique_url
-from lookaway.cluster.routing import RecentParts, Report, Routing
-from lookaway.data_dir import claim_data_dir
-from lookaway.engines import Capacity, Demand
-from lookaway.errors import StoreError
-from lookaway.images import Picture
-from lookaway.settings import Settings
+from lookaway.bench.images import photo, unique_url
+from lookaway.cluster.routing import RecentParts, ReplicaStatus, Routing
+from lookaway.core.errors import StoreError
+from lookaway.core.settings import Settings
+from lookaway.engine.interface import Capacity, Footprint
+from lookaway.images.files import ImageFile
+from lookaway.system.data_dir import claim_data_dir
 
 # About Qwen3-VL-8B on an 80 GB card.
 CAPACITY = Capacity(262_144, kv_tokens=380_000, kv_token_bytes=147_456, running_requests=256)
@@ -39,30 +39,32 @@ def milliseconds(work: Callable[[], object], number: int) -> float:
     return 1000 * min(timeit.repeat(work, number=number, repeat=3)) / number
 
 
-def new_demand() -> Demand:
-    return Demand(tokens=1100, parts={os.urandom(8): 1024, os.urandom(8): 0})
+def new_footprint() -> Footprint:
+    return Footprint(tokens=1100, parts={os.urandom(8): 1024, os.urandom(8): 0})
 
 
 def routing(replicas: int) -> None:
-    reports = {}
+    statuses = {}
     for name in map(str, range(replicas)):
         recent = RecentParts(CAPACITY.kv_tokens)
         for _ in range(1000):
-            recent.add(new_demand())
-        reports[name] = Report(CAPACITY, 0.8, recent.joined())
+            recent.add(new_footprint())
+        statuses[name] = ReplicaStatus(CAPACITY, 0.8, recent.joined())
     router, steps = Routing(), iter(range(10**9))
     rate = replicas * REQUESTS_A_SECOND_A_REPLICA
-    choice = milliseconds(lambda: router.choose(new_demand(), reports, next(steps) / rate), 2000)
-    sent = pickle.dumps(reports)
+    choice = milliseconds(
+        lambda: router.choose(new_footprint(), statuses, next(steps) / rate), 2000
+    )
+    sent = pickle.dumps(statuses)
     print(
-        f"{replicas} replicas: {choice:.3f} ms a choice; all reports are "
+        f"{replicas} replicas: {choice:.3f} ms a choice; all statuses are "
         f"{len(sent) >> 10} KiB and take {milliseconds(lambda: pickle.loads(sent), 20):.2f} ms"
     )
 
 
 def photos() -> None:
     content = pybase64.b64decode(unique_url(photo(4032, 3024), "JPEG").partition(",")[2])
-    took = milliseconds(lambda: Picture(content, "").for_model(4 << 20), 3)
+    took = milliseconds(lambda: ImageFile(content, "").for_model(4 << 20), 3)
     print(f"a 12 MP photo of {len(content) >> 10} KiB: {took:.0f} ms to shrink to 4,096 tokens")
 
 
@@ -101,8 +103,11 @@ async def redis(folder: Path) -> None:
         await server
 
 
-def main(argv: list[str]) -> None:
-    argparse.ArgumentParser(prog="lookaway bench scale", description=__doc__).parse_args(argv)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none."""
+
+
+def run(args: argparse.Namespace) -> None:
     for count in (10, 100, 1000):
         routing(count)
     photos()

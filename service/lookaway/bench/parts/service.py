@@ -1,4 +1,4 @@
-"""A whole service for a benchmark, with a way round its gateway, and a client for both."""
+"""A whole service for a benchmark, with a way round its gateway."""
 
 import json
 import tempfile
@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import aiohttp
 import psutil
 
-from lookaway.address import Address
 from lookaway.bench.processes import address_of, engine_processes
 from lookaway.bench.workloads import WRITE_TEXT
-from lookaway.own_service import own_service
+from lookaway.client.api import Client
+from lookaway.client.own_service import own_service
+from lookaway.protocol.address import Address
+from lookaway.protocol.chat import CHAT
 
 
 @dataclass(frozen=True)
@@ -55,22 +56,12 @@ def chat_body(image_url: str | None, tokens: int, direct: bool, **fields: Any) -
     }
 
 
-def new_session() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout(1800)
-    )
-
-
 async def stream_times(
-    session: aiohttp.ClientSession, to: Address, body: bytes, times: list[float] | None = None
+    client: Client, body: bytes, times: list[float] | None = None
 ) -> list[float]:
-    """When the request was sent, and when each piece of its reply came."""
+    """When the request was sent, and when each chunk of its reply came."""
     times = [] if times is None else times
     times.append(time.perf_counter())
-    headers = to.headers | {"Content-Type": "application/json"}
-    async with session.post(f"{to.url}/v1/chat/completions", data=body, headers=headers) as reply:
-        assert reply.ok, await reply.text()
-        async for piece in reply.content.iter_any():
-            assert b'{"error"' not in piece, piece
-            times.append(time.perf_counter())
+    async for _ in client.events_async(CHAT, body):
+        times.append(time.perf_counter())
     return times

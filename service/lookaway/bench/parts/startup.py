@@ -26,8 +26,11 @@ def measure(image: Path) -> tuple[float, float]:
     return first_token, time.perf_counter() - started
 
 
-def main(argv: list[str]) -> None:
-    argparse.ArgumentParser(prog="lookaway bench startup", description=__doc__).parse_args(argv)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none."""
+
+
+def run(args: argparse.Namespace) -> None:
     with tempfile.NamedTemporaryFile(suffix=".png") as file:
         draw_bar_chart().save(file.name)
         runs = [measure(Path(file.name)) for _ in range(RUNS)]

@@ -9,10 +9,10 @@ from typing import Any
 import pybase64
 from PIL import Image
 
-from lookaway.bench.client import QUESTION, Answer
 from lookaway.bench.contenders import Ask, Engine, five_tile_photos
+from lookaway.bench.timing import QUESTION, TimedAnswer
 from lookaway.bench.workloads import Work
-from lookaway.models import CPU_MODEL, Model
+from lookaway.models.model import CPU_MODEL, Model
 
 
 def batched_transformers() -> Engine:
@@ -49,7 +49,7 @@ def _start(cache_implementation: str, **loading: Any) -> Iterator[Ask]:
         [{"role": "user", "content": content}], add_generation_prompt=True
     )
 
-    def answer(urls: list[str], tokens: int) -> list[Answer]:
+    def answer(urls: list[str], tokens: int) -> list[TimedAnswer]:
         sent, clock = time.perf_counter(), _Clock()
         images = [[Image.open(io.BytesIO(pybase64.b64decode(url.split(",")[1])))] for url in urls]
         inputs = processor(text=[prompt] * len(urls), images=images, return_tensors="pt")
@@ -62,9 +62,11 @@ def _start(cache_implementation: str, **loading: Any) -> Iterator[Ask]:
             streamer=clock,
         )[:, (length := inputs["input_ids"].shape[1]) :]
         usage = {"prompt_tokens": length, "completion_tokens": rows.shape[1]}
-        return [Answer(sent, clock.times, usage, text) for text in processor.batch_decode(rows)]
+        return [
+            TimedAnswer(sent, clock.times, usage, text) for text in processor.batch_decode(rows)
+        ]
 
-    def ask(work: Work, _: object) -> list[Answer]:
+    def ask(work: Work, _: object) -> list[TimedAnswer]:
         urls, size = five_tile_photos(work), work.clients or work.requests
         batches = (urls[first : first + size] for first in range(0, len(urls), size))
         return [each for batch in batches for each in answer(batch, work.output_tokens)]

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoConfig
 
-from radix_ext.profiles import Profile
+from radix_ext.policy.profiles import Profile
 
 _VISION = ("model.vision_model.", "model.connector.")
 

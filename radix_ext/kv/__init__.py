@@ -1,0 +1,1 @@
+"""One request's KV: what is in view, and how slots are moved. Knows how, not when."""

@@ -1,0 +1,1 @@
+"""Where tokens stand after a re-prefill. The engine and training share it."""

@@ -1,0 +1,1 @@
+"""Withdrawal imitated in `transformers` with attention masks. Shares no code with the engine."""

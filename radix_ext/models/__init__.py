@@ -1,0 +1,1 @@
+"""What single model families need beyond their profiles."""

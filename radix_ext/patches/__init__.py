@@ -1,0 +1,1 @@
+"""Corrections to stock SGLang that any family needs."""

@@ -1,0 +1,98 @@
+"""Admits requests on a forecast that knows of releases and revisits.
+
+SGLang reserves a share of each request's `max_new_tokens`. That is too much while images are about
+to leave, and too little once they have: a request that ends then frees no image. The queue's order
+stays SGLang's, so no request is passed over.
+"""
+
+from collections.abc import Callable
+
+from sglang.srt.managers.schedule_batch import Req
+from sglang.srt.managers.schedule_policy import AddReqResult, PrefillAdder
+from sglang.srt.managers.scheduler import Scheduler
+
+from radix_ext.kv.context import Context
+from radix_ext.kv.image_keys import images_of
+from radix_ext.kv.view import view_of
+from radix_ext.policy.forecast import Outlook, slots_to_reserve
+from radix_ext.scheduler.intake import prompt_of
+from radix_ext.scheduler.state import state_of
+from radix_ext.scheduler.step import steps_during_prefill
+
+_LAG_STEPS = 2
+"""Under overlap scheduling, slots come back this much after the step that frees them."""
+
+
+def _spare_slots(adder: PrefillAdder, req: Req) -> float:
+    """What SGLang reserves for the batch with `req` in it, less what the forecast does."""
+    running, joining = adder.running_batch.reqs, [*adder.can_run_list, req]
+    if not any(map(_plans_absence, (*running, *joining))):
+        return 0
+    state = state_of(adder.tree_cache)
+    outlooks = [_outlook(state.scheduler, each) for each in running if not each.finished()]
+    outlooks += [_outlook(state.scheduler, each, joining=True) for each in joining]
+    reserved = sum(map(adder._get_running_request_total_token_offset, running))
+    reserved += sum(map(adder._swa_new_tokens, joining))  # What is left of the limit, clipped.
+    pages = len(outlooks) * adder.page_size  # Each rounds up.
+    return reserved - slots_to_reserve(outlooks, state.answer_lengths) - pages
+
+
+def _outlook(scheduler: Scheduler, req: Req, joining: bool = False) -> Outlook:
+    view, sampling, age = view_of(req), req.sampling_params, len(req.output_ids)
+    context = view.context if view else prompt_of(req)
+    delay = _LAG_STEPS
+    if joining:
+        delay += steps_during_prefill(scheduler, req.seqlen - req.prefix_len)
+    owner = req.rid if scheduler.tree_cache.disable else None  # With no tree, none is shared.
+    outlook = Outlook(
+        age,
+        steps_left=sampling.max_new_tokens - age + delay,
+        may_stop=not sampling.ignore_eos,
+        own_slots=0 if joining else _own_text_slots(req, context),
+        images={(owner, key): tokens for key, tokens in images_of(req, context).items()},
+    )
+    if not (view and view.schedule):
+        return outlook
+    in_view, absences = not view.hidden, []
+    for away in view.schedule.absences():
+        start = away.start + delay if in_view or away.start else 0
+        absences.append(range(start, max(away.stop - _LAG_STEPS, start)))
+    return outlook._replace(
+        in_view=in_view,
+        absences=absences,
+        look_share=view.schedule.look_share,
+        copied=context.tokens.text - context.image_spans[0].start,
+    )
+
+
+def _own_text_slots(req: Req, context: Context) -> int:
+    shared, view = req.kv.cache_protected_len, view_of(req)
+    images = 0 if view and view.hidden else context.image_tokens - context.images_before(shared)
+    return req.kv.kv_allocated_len - shared - images
+
+
+def _plans_absence(req: Req) -> bool:
+    view = view_of(req)
+    return bool(view and view.schedule and view.schedule.absences())
+
+
+def admit_on_forecast(
+    add_one_req: Callable[..., AddReqResult],
+    adder: PrefillAdder,
+    req: Req,
+    has_chunked_req: bool,
+    truncation_align_size: int | None,
+) -> AddReqResult:
+    budget, spare = adder.memory_budget, 0.0
+    # An idle engine takes what fits. SGLang's reserve is what keeps a second chunked request out.
+    busy = adder.can_run_list or not adder.running_batch.is_empty()
+    fits_now = len(req.full_untruncated_fill_ids) - req.prefix_len < budget.remaining_current
+    if busy and fits_now:
+        spare = _spare_slots(adder, req)
+    if has_chunked_req:
+        spare = min(spare, 0)
+    budget.total_offset -= spare
+    try:
+        return add_one_req(adder, req, has_chunked_req, truncation_align_size)
+    finally:
+        budget.total_offset += spare

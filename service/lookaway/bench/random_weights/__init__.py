@@ -1,0 +1,1 @@
+"""Checkpoints with random weights, which show speed and exactness but never accuracy."""

@@ -1,0 +1,61 @@
+"""`--policy`, which every command spells and explains alike."""
+
+import argparse
+from typing import Any, get_args
+
+from lookaway.cli.flags import given
+from lookaway.core.json_type import Json
+from radix_ext.policy.option import (
+    SUMMARIES,
+    OptionError,
+    Revisit,
+    VisionOption,
+    parse_option,
+    parse_option_text,
+)
+
+_FIELDS: dict[str, dict[str, Any]] = {
+    "after": {"type": int, "metavar": "M", "help": "withdraw after M reasoning tokens"},
+    "revisit": {"choices": get_args(Revisit), "help": "how the image returns"},
+    "revisit_at": {
+        "type": int,
+        "action": "append",
+        "metavar": "N",
+        "help": "it returns at output token N",
+    },
+    "max_revisits": {"type": int, "metavar": "N", "help": "cues are ignored after N revisits"},
+    "look_for": {"type": int, "metavar": "N", "help": "a restored image stays for N tokens"},
+    "for_answer": {"action": "store_true", "help": "it returns when the reasoning ends"},
+    "pool": {"type": int, "metavar": "N", "help": "a re-prefill averages N x N tokens: 1, 2 or 4"},
+}
+
+
+def add_policy_flag(
+    parser: argparse.ArgumentParser, meaning: str, field_flags: bool = False, **options: Any
+) -> None:
+    """With `field_flags`, each field of the option is also a flag of its own."""
+    lines = [
+        "A policy says when the image leaves and returns:",
+        *(f"  {name:6}{summary}" for name, summary in SUMMARIES.items()),
+        "Fields after a colon change its defaults, as in mvw:after=200,revisit_at=[400,800]:",
+        *(f"  {name:14}{flag['help']}" for name, flag in _FIELDS.items()),
+    ]
+    add = parser.add_argument_group("the policy", "\n".join(lines)).add_argument
+    add("--policy", metavar="NAME[:FIELD=VALUE,...]", help=meaning, **options)
+    for name, flag in _FIELDS.items() if field_flags else ():
+        shortcut: dict[str, Any] = {**flag, "default": None, "help": f"sets `{name}`"}
+        add(f"--{name.replace('_', '-')}", **shortcut)
+
+
+def parse_policy(text: str) -> VisionOption:
+    try:
+        return parse_option_text(text)
+    except OptionError as error:
+        raise OptionError(f"--policy {text:.80}: {error}") from None
+
+
+def vision_from(args: argparse.Namespace) -> Json:
+    """The fields that were given, where a field's own flag wins. The policy may be missing."""
+    fields = (parse_policy(args.policy).given if args.policy else {}) | given(args, *_FIELDS)
+    parse_option({"policy": "auto"} | fields)
+    return fields

@@ -1,0 +1,1 @@
+"""Calls the public API, for the commands, the page and the benchmarks."""

@@ -1,0 +1,1 @@
+"""One chat request, from its body to its reply. Knows no HTTP server."""

@@ -1,0 +1,1 @@
+"""What every other package needs: errors, settings, files and the terminal."""

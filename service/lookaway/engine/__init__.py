@@ -1,0 +1,1 @@
+"""One `sglang serve` process, and the supervisor that keeps it running."""

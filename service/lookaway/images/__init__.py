@@ -1,0 +1,1 @@
+"""Reading image files and data URLs."""

@@ -1,0 +1,1 @@
+"""Finding a model, and what is known of it before it runs."""

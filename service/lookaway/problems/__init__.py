@@ -1,0 +1,1 @@
+"""Reads problems from folders, zips, PDFs and tables."""

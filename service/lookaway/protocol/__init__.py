@@ -1,0 +1,1 @@
+"""The shapes on the wire: requests, errors, streams, keys and metrics."""

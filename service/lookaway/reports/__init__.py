@@ -1,0 +1,1 @@
+"""Shows answers and results to people, as text, HTML and CSV."""

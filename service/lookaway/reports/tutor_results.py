@@ -1,0 +1,82 @@
+"""Writes the results of `lookaway tutor`: JSONL, a CSV, and a report."""
+
+import csv
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+from lookaway.core.files import replacing
+from lookaway.core.json_type import Json
+from lookaway.core.output_folder import CSV, JSONL, REPORT
+from lookaway.problems.reader import Entry
+from lookaway.reports.tutor_report import write_report, wrong_step
+from radix_ext.policy.report import describe_reads
+
+# Spreadsheets run a cell that starts so, also after a separator that is not ours.
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+
+
+def write_outputs(out: Path, title: str, entries: list[Entry], results: list[Json]) -> None:
+    with replacing(out / JSONL, "utf-8") as file:
+        for entry, result in zip(entries, results, strict=True):
+            print(
+                json.dumps(result | {"student": entry.student or None}, ensure_ascii=False),
+                file=file,
+            )
+    with replacing(out / CSV, "utf-8-sig") as file:  # Excel needs the mark to see UTF-8.
+        table = csv.writer(file)
+        for index, row in enumerate(map(csv_row, entries, results)):
+            table.writerows([list(row)] * (not index) + [[_inert(str(v)) for v in row.values()]])
+    with replacing(out / REPORT, "utf-8") as file:
+        write_report(file, title, summary(results), entries, results)
+
+
+def csv_row(entry: Entry, result: Json) -> Json:
+    report = result.get("vision") or {}
+    row = {
+        "id": entry.id,
+        "student": entry.student,
+        "task": result["task"],
+        "status": result["status"],
+        "verdict": result.get("verdict"),
+        "verdict_by": result.get("verdict_by"),
+        "answer": result.get("answer"),
+        "key": entry.fields.get("key"),
+        "student_answer": result.get("student_answer") or entry.fields.get("work"),
+        "first_wrong_step": wrong_step(result),
+        "feedback": result.get("feedback"),
+        "steps": "\n".join(
+            f"{step['number']}. {step['text']}" for step in result.get("steps") or ()
+        ),
+        "hints": "\n".join(f"{n}. {hint}" for n, hint in enumerate(result.get("hints") or (), 1)),
+        "question": entry.fields.get("question"),
+        "image": "; ".join(source.name for source in entry.image + entry.work_image),
+        "kv_reads": report.get("kv_reads"),
+        "kv_reads_kept": report.get("kv_reads_kept"),
+        "error": result.get("error", {}).get("message") or result.get("verdict_reason"),
+    }
+    return {name: "" if value is None else value for name, value in row.items()}
+
+
+def summary(results: list[Json]) -> str:
+    def counted(name: str) -> str:
+        counts = Counter(filter(None, (result.get(name) for result in results)))
+        return ", ".join(f"{count:,} {value}" for value, count in counts.most_common())
+
+    text = f"{len(results):,} problem{'s' * (len(results) > 1)}: {counted('status')}."
+    if verdicts := counted("verdict"):
+        text += f" Verdicts: {verdicts}."
+    reports = [sample["vision"] for result in results for sample in result.get("samples", ())]
+    reads, kept = (
+        sum(report[name] for report in reports) for name in ("kv_reads", "kv_reads_kept")
+    )
+    if reads != kept:
+        change = describe_reads(reads, kept)
+        text += f" {change} KV reads than keeping the images."
+    return text
+
+
+def _inert(cell: str) -> str:
+    return cell if _NUMBER.fullmatch(cell) else _FORMULA.sub(r"\1'", cell)

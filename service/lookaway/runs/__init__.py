@@ -1,0 +1,1 @@
+"""Long runs over many problems, which a journal lets the user stop and resume."""

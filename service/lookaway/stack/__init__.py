@@ -1,1 +1,0 @@
-"""A stack of problems: read from files, sent through the public API, and written up."""

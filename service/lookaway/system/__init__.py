@@ -1,0 +1,1 @@
+"""The machine: processes, ports, memory, programs and the data directory."""

@@ -1,0 +1,34 @@
+"""Refuses a model that this machine's memory cannot hold, before the kernel kills something."""
+
+from pathlib import Path
+
+import psutil
+
+from lookaway.core.errors import EngineError
+
+_GIB = 1 << 30
+ENGINE_OVERHEAD = 2 * _GIB
+"""SGLang's processes, a small KV pool and one image's activations."""
+
+
+def require_memory(folder: Path) -> None:
+    needed = sum(file.stat().st_size for file in folder.glob("*.safetensors")) + ENGINE_OVERHEAD
+    available = available_memory()
+    if available < needed:
+        raise EngineError(
+            f"too little memory: the model needs about {needed / _GIB:.1f} GiB and "
+            f"{available / _GIB:.1f} GiB is available; free some, or choose a smaller model"
+        )
+
+
+def queue_memory(max_body_bytes: int) -> int:
+    """What the requests of one queue may hold."""
+    return max(available_memory() // 4, 2 * max_body_bytes)
+
+
+def available_memory() -> int:
+    available = psutil.virtual_memory().available
+    container_limit = Path("/sys/fs/cgroup/memory.max")
+    if container_limit.exists() and (limit := container_limit.read_text().strip()).isdigit():
+        return min(available, int(limit))
+    return available

@@ -1,0 +1,73 @@
+"""A run that the first release began resumes. The digests here were written by that release."""
+
+import json
+
+import pytest
+
+from lookaway.cli import main
+from lookaway.evaluation.arms import Arm
+from lookaway.evaluation.trials import Trials
+from lookaway.models.model import Model
+from lookaway.problems.keyed import read_keyed_problems
+from lookaway.training.options import Options
+from radix_ext.policy.profiles import Profile
+
+PROFILE = Profile(format=1, name="Mine", architectures=["Mine"], max_pixels=1000)
+
+
+@pytest.fixture
+def resume(tmp_path):
+    """The model does not exist, so a command that had anything left to ask would fail."""
+    (tmp_path / "a.png").write_bytes(b"pixels")
+    (tmp_path / "a.csv").write_text("question,image,key\nHow many?,a.png,5\nAnd now?,,4\n")
+
+    def run(command, flags, answers):
+        lines = [{"format": 1}]
+        for digest, text in answers.items():
+            usage = {"completion_tokens": 3}
+            result = {"status": "ok", "reasoning": "", "text": text, "usage": usage}
+            lines.append({"digest": digest, "result": result})
+        (state := tmp_path / "out" / ".lookaway").mkdir(parents=True)
+        (state / "journal.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        words = [str(tmp_path / "a.csv"), f"--out={state.parent}", "--model=a/b"]
+        assert main([command, *words, *flags.split()]) == 0
+        return state.parent
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "policy", ["--policy mvw --after 3 --revisit-at 9", "--policy mvw:after=3,revisit_at=9"]
+)
+def test_tutor(resume, policy):
+    answers = {"3b264c4eff7f03f6a6c58d75d381c412": "a", "bb91f98fb90fd904830d75c5e805beea": "b"}
+    out = resume("tutor", f"{policy} --temperature 0 -n 2", answers)
+    assert [json.loads(line)["text"] for line in (out / "results.jsonl").open()] == ["a", "b"]
+
+
+def test_distill(resume):
+    answers = {
+        "a97b2669b36ffe5bed31a2ee8ea2134e": "Answer: 5",
+        "7e201ece5dd2369057d878ad3cf3957f": "Answer: 5",
+        "ef69ca69d833cbd8985e92d59f90acf4": "Answer: 4",
+    }
+    out = resume("distill", "--best-of 1 --min-length 1", answers)
+    assert json.loads((out / "examples.jsonl").read_bytes())["answer"] == "Answer: 4"
+
+
+def test_eval(resume, tmp_path):
+    (first, _), _ = read_keyed_problems(tmp_path / "a.csv", tmp_path / "out", tmp_path, None)
+    trials = Trials(None, "a/b", PROFILE, {"max_tokens": 8}, None, 1)
+    digest = trials._digest(first, Arm.of({"policy": "mvw", "after": 3}))
+    assert digest == "645f976aa3a492c9d81ad87b24d14592"
+
+
+@pytest.mark.parametrize(
+    ("options", "digest"),
+    [
+        (Options(), "0f4a2aba113ead4613476b1bf322f78e"),
+        (Options("kept", lora=4, epochs=2.0, save_steps=7), "ac8e0b456c78e9d3f5baf5baa4811891"),
+    ],
+)
+def test_train(options, digest):
+    assert options.digest("examples", Model("a/b", PROFILE)) == digest

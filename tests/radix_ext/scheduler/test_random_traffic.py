@@ -1,0 +1,59 @@
+"""Seeded mixes of arrivals, shared images, withdrawals, revisits, aborts and retractions.
+
+SGLang checks free + cached + live = total at every step, and stops if it fails.
+"""
+
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from lookaway.bench.random_weights.qwen import IMAGE
+from tests.support.engine import Case, chat_prompt, mvw, restore, tvc
+from tests.support.images import noise
+from tests.support.setups import on
+
+
+def draw_case(rng, gallery):
+    images = rng.sample(gallery, rng.choice([0, 1, 1, 1, 2]))
+    texts = [
+        rng.choice(["", "Hm. ", "Consider this closely. " * 5]) for _ in range(len(images) + 1)
+    ]
+    after, revisits = rng.randrange(rng.choice([2, 8, 8, 60])), rng.sample(range(40), 3)
+    looks = restore(after, *revisits, look_for=rng.randint(1, 20))
+    rebuilds = tvc(*revisits[:2], after=after, pool=rng.choice([1, 2, 4]))
+    vision = rng.choice([None, "off", mvw(after), looks, looks, rebuilds])
+    return Case(images, vision, chat_prompt(IMAGE.join(texts)), tokens=rng.randint(1, 90))
+
+
+@on()
+def test_every_reply_matches_the_reference(engine):
+    rng = random.Random(engine.setup.name)
+    gallery = [noise(n, 32 * rng.randint(2, 18), 32 * rng.randint(2, 18)) for n in range(6)]
+    plans = [
+        (draw_case(rng, gallery), rng.random(), rng.choice([None] * 4 + [rng.randrange(12)]))
+        for _ in range(24)
+    ]
+
+    def run(rid, case, arrival, abort_at):
+        time.sleep(arrival)
+        for reply in engine.stream(engine.body(case) | {"rid": rid}):
+            if abort_at is not None and len(reply["output_ids"]) > abort_at:
+                engine.post("/abort_request", {"rid": rid})
+                abort_at = None
+        return reply
+
+    with ThreadPoolExecutor(len(plans)) as pool:
+        futures = [pool.submit(run, f"{n}.", *plan) for n, plan in enumerate(plans)]
+        for _ in range(40):
+            time.sleep(rng.uniform(0.02, 0.3))
+            if not all(future.done() for future in futures):
+                engine.retract_all()
+    replies = [future.result() for future in futures]
+
+    for (case, _, abort_at), reply in zip(plans, replies, strict=True):
+        if reply["meta_info"]["finish_reason"]["type"] == "abort":
+            assert abort_at is not None
+        else:
+            engine.assert_exact(case, reply)
+    assert any(reply["meta_info"].get("num_retractions") for reply in replies)
+    engine.wait_until_nothing_is_held()
