@@ -18,11 +18,8 @@ def open_text(path: Path, newline: str | None = "") -> Iterator[TextIO]:
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
     found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=_SAMPLE_BYTES)
-    refusal = LookawayError(f"{path.name} is not text; save it as CSV or JSONL in UTF-8")
-    if not found["encoding"]:
-        raise refusal
     try:
-        with path.open(encoding=found["encoding"], newline=newline) as text:
+        with path.open(encoding=found["encoding"] or "utf-8-sig", newline=newline) as text:
             yield text
     except UnicodeDecodeError:
-        raise refusal from None
+        raise LookawayError(f"{path.name} is not text; save it as CSV or JSONL in UTF-8") from None

@@ -36,3 +36,8 @@ def test_the_sample_may_end_inside_a_character(tmp_path, monkeypatch, size):
 def test_a_binary_file_is_refused(tmp_path):
     with pytest.raises(LookawayError, match="is not text"):
         read(tmp_path / "a.csv", bytes(range(256)))
+
+
+def test_control_characters_do_not_make_a_file_binary(tmp_path):
+    saved = "question\nWord's line break\x0band a colour \x1b[32mgrün\x1b[0m\x00\n\x1a"
+    assert read(tmp_path / "a.csv", saved.encode()) == saved
