@@ -42,6 +42,7 @@ class Worker:
         self._lease_seconds = lease_seconds
         self._name = secrets.token_hex(8)
         self.running: dict[Lease, asyncio.Task[None]] = {}
+        self._storing: set[Lease] = set()
         self._next: Lease | None = None
         self._preparing = asyncio.Semaphore(_PREPARING)
         self._changed = asyncio.Event()
@@ -79,6 +80,7 @@ class Worker:
 
     def _forget(self, lease: Lease, task: asyncio.Task[None]) -> None:
         del self.running[lease]
+        self._storing.discard(lease)
         self.wake()
 
     def _has_room(self, *joining: Lease) -> bool:
@@ -98,11 +100,13 @@ class Worker:
                 for lost in await self._queue.renew(self._name, leases) if leases else ():
                     if lost is self._next:
                         self._next = None
-                    elif task := self.running.get(lost):
-                        task.cancel()
+                    # Storing its own result also ends a lease, and that item must still be counted.
+                    elif lost in self.running and lost not in self._storing:
+                        self.running[lost].cancel()
 
     async def _work_on(self, lease: Lease) -> None:
         outcome, result = await self._attempt(lease)
+        self._storing.add(lease)
         while True:  # An answer is worth keeping until Redis is back.
             with suppress(StoreError):
                 if result is None:

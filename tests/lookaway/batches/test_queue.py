@@ -151,6 +151,29 @@ async def test_an_item_that_outlasts_its_lease_stays_with_its_live_worker(bench)
     assert attempts == [1]
 
 
+async def test_an_item_is_counted_when_a_renewal_overtakes_its_result(bench):
+    """Storing a result ends the lease, and Redis may answer the renewal first."""
+    overtaken, counted = asyncio.Event(), []
+
+    class Reordered(BatchQueue):
+        async def finish(self, *arguments):
+            recorded = await super().finish(*arguments)
+            await overtaken.wait()
+            return recorded
+
+        async def renew(self, *arguments):
+            if lost := await super().renew(*arguments):
+                overtaken.set()
+            return lost
+
+    worker = Worker(Reordered(bench.store), answer, lambda: 1, LEASE_SECONDS, counted.append)
+    await bench.submit([{}])
+    async with running(worker.run()):
+        await overtaken.wait()
+        await asyncio.gather(*worker.running.values(), return_exceptions=True)
+    assert counted == ["completed"]
+
+
 async def test_stopping_a_worker_costs_its_items_no_attempt(bench):
     started = asyncio.Queue()
 
