@@ -11,7 +11,7 @@ from lookaway.bench.contenders import Engine
 from lookaway.bench.results import Results
 from lookaway.bench.rounds import Case, take_turns
 from lookaway.cli.commands import PARTS, listing
-from lookaway.cli.parser import json_object, positive
+from lookaway.cli.parser import help_list, json_object, positive
 from lookaway.cli.policy_flags import add_policy_flag, parse_policy
 from lookaway.core.errors import LookawayError
 from lookaway.core.terminal import Progress, print_table
@@ -19,8 +19,8 @@ from lookaway.models.model import has_gpu
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    cases = "\n".join(f"  {name:17}{case.summary}" for name, case in CASES.items())
-    parser.epilog = f"cases:\n{cases}\n\n{listing((PARTS,))}"
+    cases = help_list("cases", ((name, case.summary) for name, case in CASES.items()))
+    parser.epilog = f"{cases}\n\n{listing((PARTS,))}"
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help="default: all that are for this machine")
     add("--out", type=Path, default=Path("build/bench"), metavar="DIR", help="default: build/bench")

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from lookaway.cli.parser import help_list
+
 PROBLEMS, SERVICE, MEASURE, TRAIN = _HEADINGS = (
     "solve and mark problems",
     "run the service",
@@ -45,7 +47,7 @@ COMMANDS = {
 
 def listing(headings: tuple[str, ...] = _HEADINGS) -> str:
     def section(heading: str) -> str:
-        listed = ((name, each) for name, each in COMMANDS.items() if each.heading == heading)
-        return "\n".join([f"{heading}:", *(f"  {n:17}{each.summary}" for n, each in listed)])
+        listed = ((name, c.summary) for name, c in COMMANDS.items() if c.heading == heading)
+        return help_list(heading, listed)
 
     return "\n\n".join(map(section, headings))

@@ -3,7 +3,7 @@
 import argparse
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,13 @@ def new_parser(command: str, description: str) -> argparse.ArgumentParser:
     return argparse.ArgumentParser(
         prog=command, description=description, formatter_class=_HelpFormatter
     )
+
+
+def help_list(heading: str, summaries: Iterable[tuple[str, str]]) -> str:
+    """Names and their summaries, in two columns under a heading."""
+    rows = dict(summaries)
+    width = max(map(len, rows))
+    return "\n".join([f"{heading}:", *(f"  {name:{width}}  {rows[name]}" for name in rows)])
 
 
 class _HelpFormatter(argparse.RawDescriptionHelpFormatter):

@@ -4,6 +4,7 @@ import argparse
 from typing import Any, get_args
 
 from lookaway.cli.flags import given
+from lookaway.cli.parser import help_list
 from lookaway.core.json_type import Json
 from radix_ext.policy.option import (
     SUMMARIES,
@@ -34,13 +35,12 @@ def add_policy_flag(
     parser: argparse.ArgumentParser, meaning: str, field_flags: bool = False, **options: Any
 ) -> None:
     """With `field_flags`, each field of the option is also a flag of its own."""
-    lines = [
-        "A policy says when the image leaves and returns:",
-        *(f"  {name:6}{summary}" for name, summary in SUMMARIES.items()),
-        "Fields after a colon change its defaults, as in mvw:after=200,revisit_at=[400,800]:",
-        *(f"  {name:14}{flag['help']}" for name, flag in _FIELDS.items()),
-    ]
-    add = parser.add_argument_group("the policy", "\n".join(lines)).add_argument
+    policies = help_list("A policy says when the image leaves and returns", SUMMARIES.items())
+    fields = help_list(
+        "Fields after a colon change its defaults, as in mvw:after=200,revisit_at=[400,800]",
+        ((name, flag["help"]) for name, flag in _FIELDS.items()),
+    )
+    add = parser.add_argument_group("the policy", f"{policies}\n{fields}").add_argument
     add("--policy", metavar="NAME[:FIELD=VALUE,...]", help=meaning, **options)
     for name, flag in _FIELDS.items() if field_flags else ():
         shortcut: dict[str, Any] = {**flag, "default": None, "help": f"sets `{name}`"}
