@@ -14,7 +14,21 @@ from ray.serve.schema import ServeDeploySchema
 from lookaway.cluster.app import gateway_needs
 from lookaway.core.settings import Settings
 from lookaway.models.model import CPU_MODEL, GPU_MODEL
-from tests.support.chart import CHART, ChartError, helm, only, render, serve_config
+from tests.support.chart import (
+    CHART,
+    ChartError,
+    container,
+    environment,
+    helm,
+    labels,
+    only,
+    pods,
+    ray_cluster,
+    render,
+    selected,
+    selects,
+    serve_config,
+)
 
 OLDEST_KUBERNETES = "1.27"
 ANY_PORT = {6379, 8000, 8265, 40000}
@@ -52,56 +66,6 @@ SETUPS = {
 }
 every_setup = pytest.mark.parametrize("flags", SETUPS.values(), ids=SETUPS)
 both_modes = pytest.mark.parametrize("flags", [RAY_FULL, PLAIN_FULL], ids=["ray", "plain"])
-
-
-def ray_cluster(manifests):
-    return only(manifests, "RayService")["spec"]["rayClusterConfig"]
-
-
-def pods(manifests):
-    """Each pod or pod template, by its component."""
-    found = []
-    for manifest in manifests:
-        if manifest["kind"] == "RayService":
-            cluster = manifest["spec"]["rayClusterConfig"]
-            groups = [cluster["headGroupSpec"], *cluster["workerGroupSpecs"]]
-            found += [group["template"] for group in groups]
-        elif manifest["kind"] in ("Deployment", "StatefulSet"):
-            found.append(manifest["spec"]["template"])
-        elif manifest["kind"] == "Pod":
-            found.append(manifest)
-    return {labels(pod)["app.kubernetes.io/component"]: pod for pod in found}
-
-
-def labels(manifest):
-    return manifest["metadata"]["labels"]
-
-
-def container(pod):
-    return pod["spec"]["containers"][0]
-
-
-def environment(pod):
-    """As the kubelet makes it, where each key of a Secret holds <SECRET/KEY>."""
-    env = {}
-    for variable in container(pod)["env"]:
-        if source := variable.get("valueFrom"):
-            env[variable["name"]] = "<{name}/{key}>".format(**source["secretKeyRef"])
-        else:
-            env[variable["name"]] = re.sub(r"\$\((\w+)\)", lambda m: env[m[1]], variable["value"])
-    return env
-
-
-def selects(selector, pod_labels):
-    rules = selector.get("matchExpressions", [])
-    assert all(rule["operator"] == "In" for rule in rules)
-    return selector.get("matchLabels", {}).items() <= pod_labels.items() and all(
-        pod_labels.get(rule["key"]) in rule["values"] for rule in rules
-    )
-
-
-def selected(selector, manifests):
-    return {name for name, pod in pods(manifests).items() if selects(selector, labels(pod))}
 
 
 def validate(manifests):

@@ -1,6 +1,7 @@
-"""Renders the Helm chart."""
+"""Renders the Helm chart, and reads its manifests."""
 
 import functools
+import re
 import shutil
 import subprocess
 import sys
@@ -43,3 +44,53 @@ def only(manifests: list[dict], kind: str) -> dict:
 
 def serve_config(manifests: list[dict]) -> dict:
     return yaml.safe_load(only(manifests, "RayService")["spec"]["serveConfigV2"])
+
+
+def ray_cluster(manifests):
+    return only(manifests, "RayService")["spec"]["rayClusterConfig"]
+
+
+def pods(manifests):
+    """Each pod or pod template, by its component."""
+    found = []
+    for manifest in manifests:
+        if manifest["kind"] == "RayService":
+            cluster = manifest["spec"]["rayClusterConfig"]
+            groups = [cluster["headGroupSpec"], *cluster["workerGroupSpecs"]]
+            found += [group["template"] for group in groups]
+        elif manifest["kind"] in ("Deployment", "StatefulSet"):
+            found.append(manifest["spec"]["template"])
+        elif manifest["kind"] == "Pod":
+            found.append(manifest)
+    return {labels(pod)["app.kubernetes.io/component"]: pod for pod in found}
+
+
+def labels(manifest):
+    return manifest["metadata"]["labels"]
+
+
+def container(pod):
+    return pod["spec"]["containers"][0]
+
+
+def environment(pod):
+    """As the kubelet makes it, where each key of a Secret holds <SECRET/KEY>."""
+    env = {}
+    for variable in container(pod)["env"]:
+        if source := variable.get("valueFrom"):
+            env[variable["name"]] = "<{name}/{key}>".format(**source["secretKeyRef"])
+        else:
+            env[variable["name"]] = re.sub(r"\$\((\w+)\)", lambda m: env[m[1]], variable["value"])
+    return env
+
+
+def selects(selector, pod_labels):
+    rules = selector.get("matchExpressions", [])
+    assert all(rule["operator"] == "In" for rule in rules)
+    return selector.get("matchLabels", {}).items() <= pod_labels.items() and all(
+        pod_labels.get(rule["key"]) in rule["values"] for rule in rules
+    )
+
+
+def selected(selector, manifests):
+    return {name for name, pod in pods(manifests).items() if selects(selector, labels(pod))}
