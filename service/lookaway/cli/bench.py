@@ -19,7 +19,7 @@ from lookaway.models.model import has_gpu
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    cases = help_list("cases", ((name, case.summary) for name, case in CASES.items()))
+    cases = help_list("cases", {name: case.summary for name, case in CASES.items()})
     parser.epilog = f"{cases}\n\n{listing((PARTS,))}"
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help="default: all that are for this machine")

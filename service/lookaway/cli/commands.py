@@ -47,7 +47,7 @@ COMMANDS = {
 
 def listing(headings: tuple[str, ...] = _HEADINGS) -> str:
     def section(heading: str) -> str:
-        listed = ((name, c.summary) for name, c in COMMANDS.items() if c.heading == heading)
+        listed = {name: each.summary for name, each in COMMANDS.items() if each.heading == heading}
         return help_list(heading, listed)
 
     return "\n\n".join(map(section, headings))

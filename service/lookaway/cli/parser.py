@@ -3,7 +3,7 @@
 import argparse
 import json
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -15,11 +15,11 @@ def new_parser(command: str, description: str) -> argparse.ArgumentParser:
     )
 
 
-def help_list(heading: str, summaries: Iterable[tuple[str, str]]) -> str:
+def help_list(heading: str, summaries: Mapping[Any, str]) -> str:
     """Names and their summaries, in two columns under a heading."""
-    rows = dict(summaries)
-    width = max(map(len, rows))
-    return "\n".join([f"{heading}:", *(f"  {name:{width}}  {rows[name]}" for name in rows)])
+    width = max(map(len, summaries))
+    rows = (f"  {name:{width}}  {summary}" for name, summary in summaries.items())
+    return "\n".join([f"{heading}:", *rows])
 
 
 class _HelpFormatter(argparse.RawDescriptionHelpFormatter):

@@ -35,10 +35,10 @@ def add_policy_flag(
     parser: argparse.ArgumentParser, meaning: str, field_flags: bool = False, **options: Any
 ) -> None:
     """With `field_flags`, each field of the option is also a flag of its own."""
-    policies = help_list("A policy says when the image leaves and returns", SUMMARIES.items())
+    policies = help_list("A policy says when the image leaves and returns", SUMMARIES)
     fields = help_list(
         "Fields after a colon change its defaults, as in mvw:after=200,revisit_at=[400,800]",
-        ((name, flag["help"]) for name, flag in _FIELDS.items()),
+        {name: flag["help"] for name, flag in _FIELDS.items()},
     )
     add = parser.add_argument_group("the policy", f"{policies}\n{fields}").add_argument
     add("--policy", metavar="NAME[:FIELD=VALUE,...]", help=meaning, **options)

@@ -51,7 +51,8 @@ def test_every_setting_is_a_flag(help_of):
 @pytest.mark.parametrize("command", WITH_A_POLICY)
 def test_the_help_explains_each_policy_and_field(help_of, command):
     text = help_of(command)
-    assert all(re.search(f"  {name}  +{summary}", text) for name, summary in SUMMARIES.items())
+    for name, summary in SUMMARIES.items():
+        assert re.search(f"  {name}  +{re.escape(summary)}", text)
     assert all(f"  {name}  " in text for name in VisionOption.model_fields if name != "policy")
 
 
