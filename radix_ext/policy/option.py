@@ -9,14 +9,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from radix_ext.validation import explain
 
-PolicyName = Literal["off", "mvw", "tvc", "auto"]
+PolicyName = Literal["off", "mvw", "tvc", "checked", "auto"]
 Revisit = Literal["restore", "reprefill"]
 MAX_REVISITS = 64
 SUMMARIES: dict[PolicyName, str] = {
     "off": "keeps the image throughout",
     "mvw": "withdraws the image after M tokens of reasoning",
     "tvc": "shows a smaller copy of the image again when the model starts to reflect",
-    "auto": "withdraws a large image, and restores it when the model says that it looks",
+    "checked": "withdraws the image, and checks every token against it before sending it",
+    "auto": "is checked while that pays, as with large images under load, and otherwise off",
 }
 
 
@@ -29,6 +30,8 @@ class VisionOption(BaseModel):
 
     policy: PolicyName
     after: int | None = Field(default=None, ge=0)
+    glimpse: float | None = Field(default=None, ge=0, lt=1)
+    tolerance: float | None = Field(default=None, ge=1, allow_inf_nan=False)
     revisit: Revisit | None = None
     revisit_at: list[Annotated[int, Field(ge=0)]] | None = Field(None, max_length=MAX_REVISITS)
     max_revisits: int | None = Field(default=None, ge=0, le=MAX_REVISITS)

@@ -4,7 +4,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-Reason = Literal["after", "reasoning_end", "look_for", "cue", "revisit_at", "for_answer", "context"]
+Reason = Literal[
+    "after",
+    "reasoning_end",
+    "look_for",
+    "cue",
+    "revisit_at",
+    "for_answer",
+    "context",
+    "rejection",
+    "load",
+    "retraction",
+]
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,10 @@ class Report:
     kv_reads_kept: int
     recomputed_tokens: int
     events: list[Event]
+    glimpse_tokens: int = 0
+    checks: int = 0
+    rejections: int = 0
+    dropped_tokens: int = 0
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,9 @@ from radix_ext.policy.option import Revisit, VisionOption
 from radix_ext.policy.profiles import Profile
 
 AUTO_MIN_IMAGE_TOKENS = 1024
+CHECKED_AFTER = 32
+CHECKED_GLIMPSE = 0.125
+CHECKED_TOLERANCE = 2.0
 
 
 @dataclass(frozen=True, slots=True)
