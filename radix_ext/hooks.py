@@ -57,6 +57,8 @@ _ITEM = "managers.schedule_batch.MultimodalDataItem"
 _EMBED = "managers.mm_schedule._get_chunked_prefill_embedding"
 _RESULTS = "managers.scheduler_components.batch_result_processor.SchedulerBatchResultProcessor"
 _STREAMER = "managers.scheduler_components.output_streamer.SchedulerOutputStreamer"
+_PENALTIES = "sampling.penaltylib.orchestrator.BatchedPenalizerOrchestrator"
+_COUNT_FOR_PENALTIES = f"{_BATCH}.cumulate_penalty_output_tokens"
 _TOKENIZER = "managers.tokenizer_manager.TokenizerManager"
 _PROCESSORS = "managers.multimodal_processor"
 _BASE_PROCESSOR = "multimodal.processors.base_processor.BaseMultimodalProcessor"
@@ -88,13 +90,16 @@ PLUGIN = (
     # In the order that a request meets them.
     Hook("utils.auth.decide_request_auth", AROUND, "patches.tenants.require_key_everywhere"),
     Hook(f"{_ITEM}.set_pad_value", AROUND, "patches.image_hashes.hash_with_grid"),
+    Hook(f"{_TOKENIZER}._send_one_request", BEFORE, "checks.draws.seed_each_choice"),
     Hook(f"{_SCHEDULER}._create_generation_req", AROUND, "scheduler.arrival.create_req"),
     Hook(_REQ, SUBCLASS, "kv.view.VisionReq"),
     Hook(f"{_SCHEDULER}._add_request_to_queue", BEFORE, "patches.tenants.salt_embeddings"),
     Hook(f"{_SCHEDULER}._add_request_to_queue", BEFORE, "scheduler.arrival.open_view"),
     Hook(f"{_SCHEDULER}._should_defer_prefill", BEFORE, "scheduler.step.change_views"),
+    Hook(f"{_SCHEDULER}._should_defer_prefill", BEFORE, "scheduler.rounds.check_drafts"),
     Hook(f"{_SCHEDULER}._should_defer_prefill", AFTER, "scheduler.preemption.prefill_at_once"),
     Hook(f"{_FORWARD_BATCH}.init_new", AROUND, "scheduler.positions.keep_positions"),
+    Hook(f"{_FORWARD_BATCH}.init_new", AFTER, "checks.draws.plan_draws"),
     # Of hooks on one target, the first is the innermost.
     Hook(f"{_ADDER}.add_one_req", AROUND, "scheduler.admission.admit_on_forecast"),
     Hook(f"{_ADDER}.add_one_req", AROUND, "scheduler.preemption.preempt_for_slots"),
@@ -103,7 +108,12 @@ PLUGIN = (
     Hook(f"{_BATCH}.prepare_for_extend", AFTER, "patches.penalties.recall_outputs"),
     Hook(f"{_BATCH}.prepare_for_extend", AFTER, "scheduler.bookkeeping.record_hits"),
     Hook(_EMBED, AROUND, "kv.reprefill.embed_pooled_items"),
+    Hook(f"{_PENALTIES}.__init__", AFTER, "patches.penalties.scale_last"),
+    Hook(_COUNT_FOR_PENALTIES, AROUND, "scheduler.drafts.penalise_token_in_flight"),
+    Hook("layers.sampler.Sampler._sample_from_probs", AROUND, "checks.draws.draw_paired"),
+    Hook(f"{_RESULTS}._normalize_decode_outputs", AFTER, "scheduler.drafts.divert_to_drafts"),
     Hook("mem_cache.common.release_kv_cache", BEFORE, "scheduler.bookkeeping.record_length"),
+    Hook("mem_cache.common.release_kv_cache", BEFORE, "scheduler.bookkeeping.drop_copies"),
     Hook(f"{_SCHEDULER}.publish_load_snapshot", BEFORE, "scheduler.bookkeeping.refresh_gauges"),
     Hook(f"{_SCHEDULER}.get_output_streamer_class", AFTER, "scheduler.replies.streamer_class"),
     Hook(_STREAMER, SUBCLASS, "scheduler.replies.ReportStreamer"),
@@ -122,6 +132,14 @@ PLUGIN = (
     Hook(_MLLAMA_MASK, REPLACE, "models.mllama.mask_tokens_without_image"),
 )
 """Applied in each of SGLang's processes, on any device."""
+
+CHECK_QUERIES = (
+    Hook("layers.radix_attention.RadixAttention.forward", CALL, "checks.passes.catch_queries"),
+)
+CHECK_LOGITS = (
+    Hook("layers.logits_processor.LogitsProcessor.forward", CALL, "checks.passes.keep_every_logit"),
+)
+"""Both are applied to the model for the length of one check."""
 
 CPU_PLATFORM = (
     Hook("platforms.interface.SRTPlatform", SUBCLASS, "cpu.platform.PlainCpuPlatform"),
@@ -178,7 +196,8 @@ CPU_MODEL = (
 )
 """Applied on a CPU, to any loaded model."""
 
-ALL = sum(CPU_FAMILIES.values(), (*PLUGIN, *CPU_PLATFORM, *CPU_BACKEND, *CPU_MLA, *CPU_MODEL))
+_CPU = sum(CPU_FAMILIES.values(), (*CPU_PLATFORM, *CPU_BACKEND, *CPU_MLA, *CPU_MODEL))
+ALL = (*PLUGIN, *CHECK_QUERIES, *CHECK_LOGITS, *_CPU)
 
 
 def apply(hooks: Iterable[Hook], *arguments: Any) -> None:

@@ -10,12 +10,12 @@ FORK_VARIABLE = "RADIX_EXT_FORK_WORKERS"
 PACE_VARIABLE = "RADIX_EXT_PACE_STREAMS"
 PRIVATE_VARIABLE = "RADIX_EXT_PRIVATE"
 
-DEFAULT_HOST_MIB = 4096
 
-
-def host_limit() -> int:
-    """In bytes. A setting and not the free memory, on which ranks would disagree."""
-    setting = os.environ.get(HOST_VARIABLE, str(DEFAULT_HOST_MIB))
+def host_setting() -> int | None:
+    """In bytes. None leaves it to the machine's memory."""
+    setting = os.environ.get(HOST_VARIABLE)
+    if setting is None:
+        return None
     if not setting.isdecimal():
         raise StartupRefused(f"{HOST_VARIABLE} is {setting!r}; give a whole number of MiB")
     return int(setting) << 20

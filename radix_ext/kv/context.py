@@ -5,6 +5,8 @@ from array import array
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
 from sglang.srt.managers.schedule_batch import MultimodalInputs
 
 from radix_ext.policy.report import Tokens
@@ -44,19 +46,13 @@ class Context:
             done = span.stop
         return digests
 
+    @cached_property
+    def image_indices(self) -> NDArray[np.int64]:
+        return np.concatenate([np.arange(span.start, span.stop) for span in self.image_spans])
+
     def length_before(self, step: int) -> int:
         """The tokens in front of output token `step`, images included."""
         return len(self.ids) + step - self.first_output
-
-    def text_slices(self, start: int, stop: int) -> list[slice]:
-        """The parts of [start, stop) outside the images, all of which end by `stop`."""
-        starts = [0, *(span.stop for span in self.image_spans)]
-        stops = [*(span.start for span in self.image_spans), stop]
-        return [slice(max(a, start), max(b, start)) for a, b in zip(starts, stops, strict=True)]
-
-    def image_slices(self, start: int) -> list[slice]:
-        """The images' parts from `start` on."""
-        return [slice(max(span.start, start), max(span.stop, start)) for span in self.image_spans]
 
     def images_before(self, index: int) -> int:
         return sum(min(span.stop, index) - min(span.start, index) for span in self.image_spans)

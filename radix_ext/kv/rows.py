@@ -1,17 +1,19 @@
 """Takes images out of requests' KV rows, and puts them back. Knows how, not when.
 
     in view    | head: tree | image: tree | text: tree | output: request |
-    withdrawn  | head: tree | text and output: request |
+    withdrawn  | head: tree | glimpse, text and output: request |
 
 The text after an image hangs below the image's node in the tree, and holding it would hold the
-image. So either change locks as much of the tree as the new view can share, and moves all that
-follows to slots of the request's own.
+image. So either change locks as much of the tree as the new view can share, and gives the request
+slots of its own for all that follows. Its own pages only move in the row, if they stay whole.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from sglang.srt.managers.schedule_batch import Req
 from sglang.srt.mem_cache.base_prefix_cache import BasePrefixCache
 from sglang.srt.mem_cache.common import checkpoint_kv_cache
@@ -19,143 +21,201 @@ from sglang.srt.mem_cache.radix_cache import RadixKey
 from sglang.srt.mem_cache.unified_cache.component_type import ComponentType
 from sglang.srt.utils.common import ceil_align
 
+from radix_ext.kv.device import to_device
 from radix_ext.kv.pools import kv_buffers
 from radix_ext.kv.view import VisionReq
 
 
-class _Move(NamedTuple):
-    source: torch.Tensor
-    target: torch.Tensor
-    image_target: torch.Tensor
-    """Slots for the last of the image tokens, which the tree no longer has."""
+class _Change(NamedTuple):
+    req: VisionReq
+    hidden: int
+    """The image tokens that the next view lacks."""
+    shared: int
+    """The length of its prefix in the tree."""
+    node: object
 
 
-def flip_views(
-    reqs: Sequence[VisionReq], tree: BasePrefixCache, promised: Mapping[Req, int]
+class _Plan(NamedTuple):
+    """For each place in the next row, from the end of the shared prefix on."""
+
+    change: _Change
+    slots: torch.Tensor
+    """Where its KV is now, unless that is on the host."""
+    stays: NDArray[np.bool_]
+    on_host: NDArray[np.bool_]
+
+
+def change_rows(
+    withdrawn: Mapping[VisionReq, bool], tree: BasePrefixCache, promised: Mapping[Req, int]
 ) -> list[VisionReq]:
-    """Withdraw the images that are in view and restore the others, with no device synchronisation.
+    """Give each request a row without its image or with it, with no device synchronisation.
 
     No forward pass may be running on the device. Slots `promised` to a request are left to it.
-    Returns the requests that found no room, or no copy of their image; their rows are no longer
-    valid, and the caller must retract them.
+    Each request ends up owning its output's slots, with room in the pool for all its known tokens.
+    Returns those that found no room, or no copy of their image. They are left as they were.
     """
-    # All let go before any allocates, or those that share an image would block each other.
-    shared_lengths = [_relock(req, tree) for req in reqs]
-    withdrawals_first = sorted(zip(reqs, shared_lengths, strict=True), key=lambda p: _hidden(p[0]))
+    changes = [_next_view(req, away, tree) for req, away in withdrawn.items()]
+    changes = [change for change in changes if _has_image(change)]
+    changes.sort(key=lambda change: _slots_needed(change, tree))
+    while changes and not _lock_if_room(changes, tree, promised):
+        changes.pop()
+    if changes:
+        # All let go before any allocates, or those that share an image would block each other.
+        _fill_rows([_let_go(change, tree) for change in changes], tree)
+    changed = {change.req for change in changes}
+    return [req for req in withdrawn if req not in changed]
 
-    moves, failed = {}, []
-    for req, shared in withdrawals_first:
-        reserved = sum(slots for other, slots in promised.items() if other is not req)
-        if _has_image(req, shared) and _spare_slots(req, shared, tree) >= reserved:
-            moves[req] = _rewrite_row(req, shared, tree)
-        else:
-            failed.append(req)
-    if moves:
-        _copy(moves, kv_buffers(tree))
-    return failed
+
+def cut_row(req: VisionReq, step: int, tree: BasePrefixCache) -> None:
+    """Drop the KV of output token `step` and all later ones."""
+    kv = req.kv
+    length = kv.kv_committed_len - (req.step - step)
+    assert kv.cache_protected_len <= length <= kv.kv_committed_len
+    if (unused := ceil_align(length, tree.page_size)) < kv.kv_allocated_len:
+        tree.free_kv_row(kv, [(unused, kv.kv_allocated_len)])
+    _set_length(req, length)
+
+
+def row_of(req: VisionReq, tree: BasePrefixCache) -> torch.Tensor:
+    return tree.req_to_token_pool.req_to_token[req.kv.req_pool_idx]
 
 
 def image_slots(req: VisionReq, tree: BasePrefixCache) -> torch.Tensor:
     """Where the images in view are."""
     assert req.view
-    return _pick(_row(req, tree), req.view.context.image_slices(0))
+    row = row_of(req, tree)
+    return torch.cat([row[span.start : span.stop] for span in req.view.context.image_spans])
 
 
-def _relock(req: VisionReq, tree: BasePrefixCache) -> int:
-    """Lock the longest prefix that the next view shares, and no more; return its length."""
+def tree_has_image(req: VisionReq, tree: BasePrefixCache) -> bool:
     assert req.view
     context = req.view.context
+    key = RadixKey(context.ids, req.extra_key, cache_salt=req.cache_salt)
+    return tree.tree_core.match_full_device_prefix(key)[0] >= context.image_spans[-1].stop
+
+
+def _next_view(req: VisionReq, away: bool, tree: BasePrefixCache) -> _Change:
+    """Find the longest prefix that it shares with the tree."""
+    view = req.view
+    assert view
+    context = view.context
     if req.step == 0 and req.prefix_len < req.extend_end:
         # The prefill's result is still in flight, and would come too late to share the image.
         # At any later step, a recurrent state would be filed under too short a key.
         checkpoint_kv_cache(req, tree)
-    # From here on the row is not what its token ids would produce, with the image or without.
+    # From here on the row may not be what its token ids would produce, with the image or without.
     req.skip_radix_cache_insert = True
 
     head = min(context.image_spans[0].start, req.kv.cache_protected_len)
-    ids = context.ids if req.view.hidden else context.ids[:head]
+    ids = context.ids[:head] if away else context.ids
     key = RadixKey(ids, req.extra_key, cache_salt=req.cache_salt)
     # An ordinary match stops at the last node that holds a recurrent state. We need only KV.
     tree.touch_prefix(key)  # Splits the node in which the key ends.
-    shared, req.last_node, _ = tree.tree_core.match_full_device_prefix(key)
+    shared, node, _ = tree.tree_core.match_full_device_prefix(key)
+    return _Change(req, context.image_tokens - len(view.glimpse) if away else 0, shared, node)
+
+
+def _has_image(change: _Change) -> bool:
+    view = change.req.view
+    assert view
+    in_tree = change.shared >= view.context.image_spans[-1].stop
+    return in_tree or not view.hidden or view.host_copy is not None
+
+
+def _slots_needed(change: _Change, tree: BasePrefixCache) -> int:
+    """Beyond those that the request owns."""
+    req, view, kv = change.req, change.req.view, change.req.kv
+    assert view
+    # A replay or a check has known tokens still to prefill, and cannot wait for room then.
+    known = view.context.length_before(max(req.step, len(req.output_ids) + len(view.draft)))
+    needed = ceil_align(known - change.hidden - change.shared, tree.page_size)
+    return needed - ceil_align(kv.kv_allocated_len - kv.cache_protected_len, tree.page_size)
+
+
+def _lock_if_room(
+    changes: list[_Change], tree: BasePrefixCache, promised: Mapping[Req, int]
+) -> bool:
+    before = {change.req: change.req.last_node for change in changes}
+    for change in changes:
+        _move_lock(change.req, change.node, tree)
+    needed = sum(_slots_needed(change, tree) for change in changes)
+    needed += sum(slots for req, slots in promised.items() if req not in before)
+    if needed <= tree.token_to_kv_pool_allocator.available_size() + tree.evictable_size():
+        return True
+    for req, node in before.items():
+        _move_lock(req, node, tree)
+    return False
+
+
+def _move_lock(req: VisionReq, node: object, tree: BasePrefixCache) -> None:
     old_lock = req.lock
-    req.lock = tree.lock(req.last_node, skip_lock_components=(ComponentType.MAMBA,))
+    req.last_node, req.lock = node, tree.lock(node, skip_lock_components=(ComponentType.MAMBA,))
     tree.unlock(old_lock)
-    return shared
 
 
-def _has_image(req: VisionReq, shared: int) -> bool:
-    view = req.view
+def _let_go(change: _Change, tree: BasePrefixCache) -> _Plan:
+    """Free the request's pages that the next row has no use for."""
+    req, view, kv, page = change.req, change.req.view, change.req.kv, tree.page_size
     assert view
-    return view.context.images_before(shared) >= view.hidden or view.host_copy is not None
-
-
-def _spare_slots(req: VisionReq, shared: int, tree: BasePrefixCache) -> int:
-    """What the change would leave; negative if it does not fit."""
-    view = req.view
-    assert view
-    # A request in replay has known tokens still to prefill, and cannot wait for room then.
-    known = view.context.length_before(max(req.step, len(req.output_ids)))
-    leaving = view.context.image_tokens - view.hidden
-    needed = ceil_align(known - leaving - shared, tree.page_size)
-    own = ceil_align(req.kv.kv_allocated_len - req.kv.cache_protected_len, tree.page_size)
-    return own + tree.token_to_kv_pool_allocator.available_size() + tree.evictable_size() - needed
-
-
-def _rewrite_row(req: VisionReq, shared: int, tree: BasePrefixCache) -> _Move:
-    """Give new slots to all that the next view does not share."""
-    view, kv, row = req.view, req.kv, _row(req, tree)
-    assert view
-    context, restoring = view.context, bool(view.hidden)
     whole = kv.kv_committed_len + view.hidden
-    text = context.text_slices(shared, whole)
-    if restoring:
-        source = row[shared - context.images_before(shared) : kv.kv_committed_len].clone()
-    else:
-        source = _pick(row, text)
+    place_now = np.full(whole, -1)
+    place_now[view.tokens_in_row(whole, bool(view.hidden))] = np.arange(kv.kv_committed_len)
+    if view.hidden:  # The host's copy is taken in one piece, glimpse and all.
+        place_now[view.context.image_indices] = -1
+    places = place_now[view.tokens_in_row(whole, bool(change.hidden))[change.shared :]]
 
-    view.hidden = context.image_tokens - view.hidden
-    length = whole - view.hidden
-    tree.free_kv_row(kv, [(kv.cache_protected_len, kv.kv_allocated_len)])
-    allocator = tree.token_to_kv_pool_allocator
-    paged_len = ceil_align(length - shared, tree.page_size)
-    allocator.evict_to_free_tokens(tree, paged_len)
-    row[shared:length] = allocator.alloc(paged_len)[: length - shared]
-    if shared > kv.cache_protected_len:
-        row[:shared] = tree.path_device_indices(req.last_node)
-    kv.cache_protected_len = shared
-    kv.kv_committed_len = kv.kv_allocated_len = req.prefix_len = req.extend_end = length
+    stays = _in_whole_pages(np.where(places < kv.cache_protected_len, -1, places), page)
+    unused = np.ones(kv.kv_allocated_len, bool)
+    unused[: kv.cache_protected_len] = unused[places[stays]] = False
 
-    if restoring:
-        return _Move(source, _pick(row, text), _pick(row, context.image_slices(shared)))
-    return _Move(source, row[shared:length], row[:0])
+    row = row_of(req, tree)
+    if unused.any():
+        tree.token_to_kv_pool_allocator.free_segment(_at(row, unused.nonzero()[0]), start_pos=0)
+    return _Plan(change, _at(row, places.clip(0)), stays, places < 0)
 
 
-def _copy(moves: dict[VisionReq, _Move], buffers: list[torch.Tensor]) -> None:
-    source = torch.cat([move.source for move in moves.values()]).long()
-    target = torch.cat([move.target for move in moves.values()]).long()
+def _in_whole_pages(places: NDArray[np.int64], page: int) -> NDArray[np.bool_]:
+    """Which entries lie in a page that is one page of the old row. -1 is no place."""
+    pages, offsets = np.divmod(np.arange(len(places)), page)
+    in_step = (places >= 0) & (places == places[pages * page] // page * page + offsets)
+    return (np.bincount(pages, ~in_step) == 0)[pages]
+
+
+def _fill_rows(plans: list[_Plan], tree: BasePrefixCache) -> None:
+    allocator, buffers = tree.token_to_kv_pool_allocator, kv_buffers(tree)
+    sources, targets, restores = [], [], []
+    for (req, hidden, shared, _), slots, stays, on_host in plans:
+        assert req.view
+        fresh, copied = (~stays).nonzero()[0], (~stays & ~on_host).nonzero()[0]
+        sources.append(_at(slots, copied))
+        if paged := ceil_align(len(fresh), tree.page_size):
+            allocator.evict_to_free_tokens(tree, paged)
+            new = allocator.alloc(paged)[: len(fresh)].to(slots.dtype)
+            slots[to_device(torch.from_numpy(fresh), slots.device)] = new
+        targets.append(_at(slots, copied))
+        if on_host.any():
+            restores.append((req.view.host_copy, _at(slots, on_host.nonzero()[0])))
+
+        row = row_of(req, tree)
+        row[shared : shared + len(slots)] = slots
+        if shared:
+            row[:shared] = tree.path_device_indices(req.last_node)
+        req.view.hidden, req.kv.cache_protected_len = hidden, shared
+        _set_length(req, shared + len(slots))
+
+    source, target = torch.cat(sources).long(), torch.cat(targets).long()
     # A target may be a source that was just freed. This copy, unlike the pool's own
     # `move_kv_cache`, reads every source of a layer before it writes.
-    for buffer in buffers:
+    for buffer in buffers if len(source) else ():
         buffer.index_copy_(0, target, buffer.index_select(0, source))
-
-    for req, move in moves.items():
-        if missing := len(move.image_target):
-            assert req.view
-            assert req.view.host_copy
-            slots = move.image_target.long()
-            for buffer, saved in zip(buffers, req.view.host_copy, strict=True):
-                buffer.index_copy_(0, slots, saved[-missing:].to(buffer.device, non_blocking=True))
+    for host_copy, slots in restores:
+        assert host_copy
+        host_copy.write_last(slots.long(), buffers)
 
 
-def _hidden(req: VisionReq) -> int:
-    assert req.view
-    return req.view.hidden
+def _set_length(req: VisionReq, length: int) -> None:
+    req.kv.kv_committed_len = req.kv.kv_allocated_len = req.prefix_len = req.extend_end = length
 
 
-def _row(req: VisionReq, tree: BasePrefixCache) -> torch.Tensor:
-    return tree.req_to_token_pool.req_to_token[req.kv.req_pool_idx]
-
-
-def _pick(row: torch.Tensor, parts: list[slice]) -> torch.Tensor:
-    return torch.cat([row[part] for part in parts])
+def _at(slots: torch.Tensor, places: NDArray[np.int64]) -> torch.Tensor:
+    return slots[to_device(torch.from_numpy(places), slots.device)]

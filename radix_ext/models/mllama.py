@@ -1,7 +1,7 @@
 """Models that read their images through cross-attention (Mllama), in SGLang's own layout.
 
     with the image   | image: `encoder_lens` | text and output: `seq_lens` |
-    withdrawn        | text and output: `seq_lens` |
+    withdrawn        | glimpse: `encoder_lens` | text and output: `seq_lens` |
 
 A request's own lengths (`kv`, `prefix_len`, `extend_end`) count the whole row. Positions count
 only the text, so they never shift. With an encoder length of 0, a request skips the
@@ -9,6 +9,7 @@ cross-attention layers, as one that never had an image does.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -45,11 +46,11 @@ def split_lengths(batch: ScheduleBatch) -> None:
 
 
 def extend_in_view(prepare: Callable[..., None], batch: ScheduleBatch, *args: Any) -> None:
-    """Have SGLang prefill a withdrawn request as one that has no image."""
+    """Have SGLang prefill a withdrawn request as one whose image is its glimpse, or is none."""
     saved = [(req.multimodal_inputs, req.logprob_start_len) for req in batch.reqs]
     for req in batch.reqs:
-        if not encoder_len(req):
-            req.multimodal_inputs = None
+        length, inputs = encoder_len(req), req.multimodal_inputs
+        req.multimodal_inputs = replace(inputs, num_image_tokens=length) if length else None
     prepare(batch, *args)
     for req, (inputs, logprob_start_len) in zip(batch.reqs, saved, strict=True):
         req.multimodal_inputs = inputs

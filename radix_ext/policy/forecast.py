@@ -32,15 +32,18 @@ class Outlook(NamedTuple):
     absences: Sequence[range] = ()
     """The steps in which its images are due to be away."""
     look_share: float = 0
-    """The chance that a cue has brought them back, in any one of those steps."""
+    """The chance that a cue or a rejection has brought them back, in any one of those steps."""
     copied: int = 0
     """The text that it copies when its images leave. Only a sharer keeps the original held."""
+    glimpse: int = 0
+    """The image tokens that it keeps when its images leave."""
+    is_checked: bool = False
 
 
 def slots_to_reserve(outlooks: Sequence[Outlook], answer_lengths: AnswerLengths) -> int:
     """The peak, above what they hold now, if nothing else is admitted.
 
-    It is the expected peak plus two standard deviations.
+    It is the expected peak plus two standard deviations, or room for a check if that is more.
     The horizon is cut into spans. In each, a request is as long as at its end, and is alive and
     sees its images if it does so at any step.
     """
@@ -58,8 +61,10 @@ def slots_to_reserve(outlooks: Sequence[Outlook], answer_lengths: AnswerLengths)
         for absence in outlook.absences:
             away = slice(bisect_left(_EDGES, absence.start), bisect_right(_EDGES, absence.stop) - 1)
             wanted[row, away] *= outlook.look_share
-        if outlook.in_view and outlook.absences and any(holders[i] > 1 for i in outlook.images):
-            lengths[row, outlook.absences[0].start < _ENDS] += outlook.copied
+        if outlook.in_view and outlook.absences:
+            is_shared = any(holders[image] > 1 for image in outlook.images)
+            kept = outlook.glimpse + is_shared * outlook.copied
+            lengths[row, outlook.absences[0].start < _ENDS] += kept
 
     # An image is held until the last of its requests lets go.
     unwanted: dict[Hashable, NDArray[np.float64]] = {}
@@ -75,4 +80,5 @@ def slots_to_reserve(outlooks: Sequence[Outlook], answer_lengths: AnswerLengths)
 
     mean = (alive * lengths).sum(0) + size @ held - own.sum() - sum(held_now.values())
     variance = (alive * (1 - alive) * lengths**2).sum(0) + size**2 @ (held * (1 - held))
-    return max(int((mean + _DEVIATIONS * np.sqrt(variance)).max()), 0)
+    a_check = max(sum(each.images.values()) * each.is_checked for each in outlooks)
+    return max(int((mean + np.maximum(_DEVIATIONS * np.sqrt(variance), a_check)).max()), 0)

@@ -12,6 +12,7 @@ from radix_ext.validation import explain
 PolicyName = Literal["off", "mvw", "tvc", "checked", "auto"]
 Revisit = Literal["restore", "reprefill"]
 MAX_REVISITS = 64
+_REVISIT_FIELDS = ("revisit", "revisit_at", "max_revisits", "for_answer", "pool")
 SUMMARIES: dict[PolicyName, str] = {
     "off": "keeps the image throughout",
     "mvw": "withdraws the image after M tokens of reasoning",
@@ -44,6 +45,10 @@ class VisionOption(BaseModel):
         """The fields that were set, as a request carries them."""
         return self.model_dump(exclude_none=True)
 
+    @property
+    def revisits_by(self) -> Revisit:
+        return self.revisit or ("reprefill" if self.policy == "tvc" else "restore")
+
     def as_text(self) -> str:
         """The spelling that `parse_option_text` reads."""
         pairs = (f"{k}={json.dumps(value)}" for k, value in self.given.items() if k != "policy")
@@ -57,11 +62,26 @@ def parse_option(raw: object) -> VisionOption:
     if not isinstance(fields, dict):
         raise OptionError('vision: give a policy name, or an object like {"policy": "mvw"}')
     try:
-        return VisionOption.model_validate(fields)
+        option = VisionOption.model_validate(fields)
     except ValidationError as error:
         unknown = f"unknown field; the fields are {', '.join(VisionOption.model_fields)}"
         path, cause = explain(error.errors(), extra_forbidden=unknown)[0]
         raise OptionError(f"vision.{path[0]!s:.40}: {cause}") from None
+    _refuse_idle_fields(option)
+    return option
+
+
+def _refuse_idle_fields(option: VisionOption) -> None:
+    if option.policy == "checked" and (idle := [f for f in _REVISIT_FIELDS if f in option.given]):
+        raise OptionError(
+            f"vision.{idle[0]}: checked brings the image back for every check; leave this out"
+        )
+    if option.policy not in ("mvw", "tvc"):
+        return
+    if option.tolerance is not None:
+        raise OptionError(f"vision.tolerance: {option.policy} checks nothing; use policy checked")
+    if option.glimpse and option.revisits_by == "reprefill":
+        raise OptionError("vision.glimpse: a re-prefill has no glimpse; use revisit restore")
 
 
 def parse_option_text(text: str) -> VisionOption:

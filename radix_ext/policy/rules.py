@@ -9,6 +9,7 @@ AUTO_MIN_IMAGE_TOKENS = 1024
 CHECKED_AFTER = 32
 CHECKED_GLIMPSE = 0.125
 CHECKED_TOLERANCE = 2.0
+CHECKED_LOOK_FOR = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,8 +18,6 @@ class Rules:
 
     after: int | None
     """None if the image is never withdrawn."""
-    only_in_reasoning: bool
-    withdraw_at_reasoning_end: bool
     revisit: Revisit
     revisit_at: frozenset[int]
     cues: tuple[str, ...]
@@ -34,27 +33,29 @@ class Rules:
         return bool(self.revisit_at or self.cue_revisits or self.for_answer)
 
 
-def resolve(
-    option: VisionOption, profile: Profile, *, image_tokens: int, copied_tokens: int
-) -> Rules:
-    """`copied_tokens` is the prompt's text from the first image on."""
-    assert option.policy != "off"
-    auto, tvc = option.policy == "auto", option.policy == "tvc"
-    after, guarded = option.after, auto and option.after is None
-    pays = image_tokens >= AUTO_MIN_IMAGE_TOKENS and image_tokens > copied_tokens
-    if after is None and not tvc and (pays or not guarded):
-        after = profile.default_after
+@dataclass(frozen=True, slots=True)
+class CheckRules:
+    """The same for `checked` and `auto`, which a request's pacing follows."""
 
+    after: int
+    glimpse: float
+    tolerance: float
+    look_for: int
+    forced: bool
+    """The image leaves whether or not that pays."""
+
+
+def resolve(option: VisionOption, profile: Profile) -> Rules:
+    assert option.policy in ("mvw", "tvc")
+    tvc = option.policy == "tvc"
     cap = option.max_revisits
     if cap is None:
-        cap = 1 if tvc else 2 if auto or option.revisit else 0
+        cap = 1 if tvc else 2 if option.revisit else 0
     revisit_at = frozenset(option.revisit_at or ())
     cues = profile.reflection_cues if tvc else profile.look_cues
     return Rules(
-        after=after,
-        only_in_reasoning=guarded,
-        withdraw_at_reasoning_end=not auto,
-        revisit=option.revisit or ("reprefill" if tvc else "restore"),
+        after=profile.default_after if option.after is None and not tvc else option.after,
+        revisit=option.revisits_by,
         revisit_at=revisit_at,
         cues=cues,
         cue_revisits=max(cap - len(revisit_at), 0) if cues else 0,
@@ -62,4 +63,16 @@ def resolve(
         look_for=option.look_for or 64,
         for_answer=bool(option.for_answer),
         pool=option.pool or profile.default_pool,
+    )
+
+
+def resolve_checks(option: VisionOption, seeded: bool) -> CheckRules:
+    assert option.policy in ("checked", "auto")
+    return CheckRules(
+        after=CHECKED_AFTER if option.after is None else option.after,
+        glimpse=CHECKED_GLIMPSE if option.glimpse is None else option.glimpse,
+        # Above 1, the answer depends on when the checks fall, and so on the engine's load.
+        tolerance=option.tolerance or (1 if seeded else CHECKED_TOLERANCE),
+        look_for=option.look_for or CHECKED_LOOK_FOR,
+        forced=option.policy == "checked" or option.after is not None,
     )

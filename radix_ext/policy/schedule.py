@@ -76,8 +76,7 @@ class Schedule:
             return self._step
         if self._look_ends is not None and self._look_ends > self._step:
             return self._look_ends
-        in_reasoning = self._reasoning and self._reasoning.phase is Phase.REASONING
-        if not self._withdrawal_ahead or (rules.only_in_reasoning and not in_reasoning):
+        if not self._withdrawal_ahead:
             return None
         assert rules.after is not None
         due = self._count_from + rules.after
@@ -133,13 +132,10 @@ class Schedule:
             return "look_for"
         if not self._withdrawal_ahead:
             return None
-        if ended and rules.withdraw_at_reasoning_end:
+        if ended:
             self._withdrawal_ahead = False
             return "reasoning_end"
         if self._step - self._count_from != rules.after:
-            return None
-        in_reasoning = self._reasoning and self._reasoning.phase is Phase.REASONING
-        if rules.only_in_reasoning and not in_reasoning:
             return None
         self._withdrawal_ahead = False
         return "after"

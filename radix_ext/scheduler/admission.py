@@ -5,6 +5,7 @@ to leave, and too little once they have: a request that ends then frees no image
 stays SGLang's, so no request is passed over.
 """
 
+import sys
 from collections.abc import Callable
 
 from sglang.srt.managers.schedule_batch import Req
@@ -13,11 +14,11 @@ from sglang.srt.managers.scheduler import Scheduler
 
 from radix_ext.kv.context import Context
 from radix_ext.kv.image_keys import images_of
-from radix_ext.kv.view import view_of
+from radix_ext.kv.view import View, view_of
 from radix_ext.policy.forecast import Outlook, slots_to_reserve
+from radix_ext.scheduler.batch import load_of, steps_during_prefill
 from radix_ext.scheduler.intake import prompt_of
 from radix_ext.scheduler.state import state_of
-from radix_ext.scheduler.step import steps_during_prefill
 
 _LAG_STEPS = 2
 """Under overlap scheduling, slots come back this much after the step that frees them."""
@@ -26,18 +27,23 @@ _LAG_STEPS = 2
 def _spare_slots(adder: PrefillAdder, req: Req) -> float:
     """What SGLang reserves for the batch with `req` in it, less what the forecast does."""
     running, joining = adder.running_batch.reqs, [*adder.can_run_list, req]
-    if not any(map(_plans_absence, (*running, *joining))):
-        return 0
     state = state_of(adder.tree_cache)
-    outlooks = [_outlook(state.scheduler, each) for each in running if not each.finished()]
-    outlooks += [_outlook(state.scheduler, each, joining=True) for each in joining]
+    scheduler = state.scheduler
+    views = [view for view in map(view_of, (*running, *joining)) if view]
+    pays = any(view.pacing for view in views) and state.intake.payoff.pays(
+        load_of(scheduler, adder.running_batch)
+    )
+    if not any(_absences(view, 0, pays) for view in views):
+        return 0
+    outlooks = [_outlook(scheduler, each, pays) for each in running if not each.finished()]
+    outlooks += [_outlook(scheduler, each, pays, joining=True) for each in joining]
     reserved = sum(map(adder._get_running_request_total_token_offset, running))
     reserved += sum(map(adder._swa_new_tokens, joining))  # What is left of the limit, clipped.
     pages = len(outlooks) * adder.page_size  # Each rounds up.
     return reserved - slots_to_reserve(outlooks, state.answer_lengths) - pages
 
 
-def _outlook(scheduler: Scheduler, req: Req, joining: bool = False) -> Outlook:
+def _outlook(scheduler: Scheduler, req: Req, pays: bool, joining: bool = False) -> Outlook:
     view, sampling, age = view_of(req), req.sampling_params, len(req.output_ids)
     context = view.context if view else prompt_of(req)
     delay = _LAG_STEPS
@@ -51,16 +57,19 @@ def _outlook(scheduler: Scheduler, req: Req, joining: bool = False) -> Outlook:
         own_slots=0 if joining else _own_text_slots(req, context),
         images={(owner, key): tokens for key, tokens in images_of(req, context).items()},
     )
-    if not (view and view.schedule):
+    if not (view and (view.schedule or view.pacing)):
         return outlook
+    learned = state_of(scheduler.tree_cache).look_share
     in_view, absences = not view.hidden, []
-    for away in view.schedule.absences():
+    for away in _absences(view, age, pays):
         start = away.start + delay if in_view or away.start else 0
         absences.append(range(start, max(away.stop - _LAG_STEPS, start)))
     return outlook._replace(
         in_view=in_view,
         absences=absences,
-        look_share=view.schedule.look_share,
+        look_share=view.schedule.look_share if view.schedule else learned.value,
+        glimpse=view.glimpse_tokens,
+        is_checked=bool(view.pacing and absences),
         copied=context.tokens.text - context.image_spans[0].start,
     )
 
@@ -71,9 +80,12 @@ def _own_text_slots(req: Req, context: Context) -> int:
     return req.kv.kv_allocated_len - shared - images
 
 
-def _plans_absence(req: Req) -> bool:
-    view = view_of(req)
-    return bool(view and view.schedule and view.schedule.absences())
+def _absences(view: View, age: int, checks_pay: bool) -> list[range]:
+    """In steps from now."""
+    pacing = view.pacing
+    if pacing and (pacing.rules.forced or checks_pay):
+        return [range(max((pacing.leaves_at or 0) - age, 0), sys.maxsize)]
+    return view.schedule.absences() if view.schedule else []
 
 
 def admit_on_forecast(

@@ -19,8 +19,7 @@ def create_req(
     *args: Any,
     **kwargs: Any,
 ) -> Req:
-    custom_params = received.sampling_params.custom_params
-    if not isinstance(custom_params, dict) or custom_params.get("vision") is None:
+    if not VisionReq.is_asked_for(received.sampling_params):
         return create(scheduler, received, *args, **kwargs)
     req = VisionReq(*args, **kwargs)
     req.open_ended = received.sampling_params.max_new_tokens is None

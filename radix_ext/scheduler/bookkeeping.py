@@ -6,6 +6,7 @@ from sglang.srt.managers.schedule_batch import FINISH_ABORT, FINISH_LENGTH, Req,
 from sglang.srt.managers.scheduler import Scheduler
 from sglang.srt.mem_cache.base_prefix_cache import BasePrefixCache
 
+from radix_ext.kv.view import view_of
 from radix_ext.scheduler.state import state_of
 
 
@@ -21,6 +22,13 @@ def record_length(req: Req, tree_cache: BasePrefixCache, **kwargs: Any) -> None:
     if req.finished() and not req.sampling_params.ignore_eos:
         stopped = not isinstance(req.finished_reason, FINISH_ABORT | FINISH_LENGTH)
         state_of(tree_cache).answer_lengths.record(len(req.output_ids), stopped)
+
+
+def drop_copies(req: Req, tree_cache: BasePrefixCache, **kwargs: Any) -> None:
+    """A finished request refers to itself, so it would keep them until a garbage collection."""
+    if req.finished() and (view := view_of(req)):
+        view.drop_host_copy()
+        view.saved_state = None
 
 
 def refresh_gauges(scheduler: Scheduler, force: bool = False) -> None:

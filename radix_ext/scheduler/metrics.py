@@ -9,7 +9,7 @@ from sglang.srt.managers.schedule_batch import Req
 from sglang.srt.managers.scheduler import Scheduler
 from sglang.srt.runtime_context import get_parallel
 
-from radix_ext.kv.host_copies import host_bytes
+from radix_ext.kv.host_memory import host_bytes
 from radix_ext.kv.image_keys import ImageKey, images_of
 from radix_ext.kv.pools import slot_bytes
 from radix_ext.kv.view import view_of
@@ -50,7 +50,7 @@ class Gauges:
         running, waiting = _running(scheduler), scheduler.waiting_queue
         released: Counter[str] = Counter()
         for req in filter(_has_released, running):
-            released[_policy(req)] += req.view.prompt.image_tokens
+            released[_policy(req)] += req.view.prompt.image_tokens - len(req.view.glimpse)
         running_by, waiting_by = Counter(map(_policy, running)), Counter(map(_policy, waiting))
         for policy in get_args(PolicyName):
             self._released.labels(policy).set(released[policy] * self._token_bytes)
@@ -81,8 +81,9 @@ def _has_released(req: Req) -> bool:
 def _reclaimable_tokens(running: Sequence[Req]) -> int:
     released: dict[ImageKey, int] = {}
     held: dict[ImageKey, int] = {}
+    glimpses = sum(len(req.view.glimpse) for req in running if _has_released(req))
     for req in running:
         view = view_of(req)
         images = images_of(req, view.prompt if view else prompt_of(req))
         (released if _has_released(req) else held).update(images)
-    return sum(tokens for image, tokens in released.items() if image not in held)
+    return max(sum(n for image, n in released.items() if image not in held) - glimpses, 0)

@@ -62,6 +62,24 @@ def request_obstacle(req: Req) -> str | None:
     )
 
 
+def check_obstacle(req: Req, scheduler: Scheduler) -> str | None:
+    """What a check could not compute or wind back for this request, if anything."""
+    states = getattr(scheduler.req_to_token_pool, "mamba_pool", None)
+    return _first_present(
+        {
+            "a custom logit processor": req.custom_logit_processor is not None,
+            "returning hidden states": bool(req.return_hidden_states),
+            "returning sampling masks": req.return_sampling_mask,
+            "returning routed experts": req.return_routed_experts or req.return_indexer_topk,
+            "watermarks": get_exec().features.enable_watermark,
+            "the grammar back end outlines": (
+                req.grammar is not None and get_exec().kernel.grammar_backend == "outlines"
+            ),
+            "ReplaySSM": states is not None and states.replayssm_write_pos is not None,
+        }
+    )
+
+
 def reprefill_obstacle(req: Req, profile: Profile) -> str | None:
     """What keeps this request's images from being pooled, if anything does."""
     items = req.multimodal_inputs.mm_items

@@ -9,7 +9,7 @@ from sglang.srt.managers.schedule_batch import ScheduleBatch
 from sglang.srt.model_executor.forward_batch_info import ForwardBatch
 
 from radix_ext.kv.device import to_device
-from radix_ext.kv.view import view_of
+from radix_ext.kv.view import View, view_of
 
 
 def keep_positions(
@@ -20,15 +20,18 @@ def keep_positions(
     **kwargs: Any,
 ) -> ForwardBatch:
     """Have SGLang treat a request with a changed view as plain text, then shift it into place."""
-    views = enumerate(map(view_of, batch.reqs))
-    changed = [(row, view) for row, view in views if view and view.applied]
+    decoding = batch.forward_mode.is_decode()
+    changed = [
+        (row, view)
+        for row, view in enumerate(map(view_of, batch.reqs))
+        if view and (view.applied or view.hidden or _extends_output(batch, row, view))
+    ]
     if not changed or batch.model_config.is_encoder_decoder:
         return init_new(cls, batch, *args, **kwargs)
 
-    decoding = batch.forward_mode.is_decode()
     shifts = np.zeros((2, len(batch.reqs)), np.int64)
     # The request's own inputs index the prompt as it was sent, not this row.
-    batch.multimodal_inputs = list(batch.multimodal_inputs)
+    as_sent, batch.multimodal_inputs = batch.multimodal_inputs, list(batch.multimodal_inputs)
     for row, view in changed:
         context = view.context
         if not decoding and batch.prefix_lens[row] + view.hidden < len(context.ids):
@@ -40,9 +43,15 @@ def keep_positions(
         shifts = shifts.repeat(batch.extend_lens, axis=1)
 
     forward_batch = init_new(cls, batch, *args, **kwargs)
+    batch.multimodal_inputs = as_sent
     shift, mrope_shift = to_device(torch.from_numpy(shifts), batch.device)
     # Another request's beams add rows at the end.
     forward_batch.positions[: len(shift)] += shift
     if forward_batch.mrope_positions is not None:
         forward_batch.mrope_positions[:, : len(shift)] += mrope_shift
     return forward_batch
+
+
+def _extends_output(batch: ScheduleBatch, row: int, view: View) -> bool:
+    """As a check does. It has no use for the images' embeddings."""
+    return batch.forward_mode.is_extend() and batch.prefix_lens[row] >= len(view.context.ids)

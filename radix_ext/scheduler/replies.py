@@ -28,26 +28,34 @@ class ReportStreamer(SchedulerOutputStreamer):
             interval = min(1 + len(reqs) // _CHUNKS_A_STEP, _MOST_TOKENS_A_CHUNK)
             for req in reqs:
                 req.sampling_params.stream_interval = interval
-        super().stream_output(reqs, *args, **kwargs)
+        super().stream_output([req for req in reqs if not _has_only_draft(req)], *args, **kwargs)
 
     def build_additional_customized_info(self, reqs: list[Req]) -> dict[str, list[Any]]:
         reports = [_report(req) if req.finished() else None for req in reqs]
         return {"vision": reports} if any(reports) else {}
 
 
+def _has_only_draft(req: Req) -> bool:
+    """SGLang would send an empty chunk in every step."""
+    view = view_of(req)
+    return bool(view and view.is_drafting and not req.finished())
+
+
 def _report(req: Req) -> dict[str, Any] | None:
     view = view_of(req)
     if view is None:
         return None
-    schedule = view.schedule
+    schedule, pacing = view.schedule, view.pacing
     report = build_report(
         view.policy,
-        [*schedule.events, *schedule.left_out] if schedule else [],
+        [*schedule.events, *schedule.left_out] if schedule else pacing.events if pacing else [],
         prompt=view.prompt.tokens,
         rebuilt=(view.reprefill or view.prompt).tokens,
         layers=view.layers,
         output_tokens=len(req.output_ids_through_stop),
         recomputed_tokens=view.recomputed_tokens,
+        glimpse_tokens=view.glimpse_tokens,
+        blocks=view.blocks,
     )
     return asdict(report)
 
