@@ -39,6 +39,8 @@ class ModelCard:
     max_body_bytes: int
     kv_token_bytes: int | None
     profile: Json
+    created: int = 0
+    """When the service started, in seconds since 1970."""
 
 
 class Client:

@@ -9,11 +9,12 @@ from typing import Any
 import tomlkit
 
 from lookaway.core.errors import LookawayError
-from lookaway.evaluation.arms import OFF, Arm
+from lookaway.evaluation.arms import OFF, TOLERANCES, Arm
 from lookaway.evaluation.scores import Score, score_all
 from lookaway.evaluation.trials import Trials
 from lookaway.problems.keyed import KeyedProblem
 from radix_ext.policy.profiles import Profile
+from radix_ext.policy.rules import CHECKED_GLIMPSE
 
 FEWEST_PROBLEMS = 20
 _SHARES_OF_AN_ANSWER = (1 / 8, 1 / 4, 1 / 2, 3 / 4)
@@ -35,7 +36,8 @@ class Calibration:
     def describe(self) -> str:
         if not (self.chosen and self.check):
             return (
-                f"No setting saves reads and loses at most {self.bound:g} points. Keep the image."
+                f"No setting was tested, saved reads and lost at most {self.bound:g} points. "
+                "Keep the default, `auto`, or give more problems that the model can solve."
             )
         check = self.check
         found = (
@@ -43,7 +45,7 @@ class Calibration:
             f"{check.kv_reads_saved:.0f}% of the reads, and differs by {check.difference:+} points"
         )
         if self.confirmed:
-            return f"{found}. By its interval: {self.check.conclusion}."
+            return f"{found}. By its interval: {check.conclusion}. {self._beside_the_default}"
         return f"{found}. That does not confirm it, so no profile is written."
 
     def as_json(self) -> dict[str, Any]:
@@ -56,9 +58,19 @@ class Calibration:
 
     def profile_text(self, profile: Profile) -> str:
         assert self.chosen
-        fields = profile.model_dump(mode="json", exclude_defaults=True)
-        fields |= {"default_after": self.chosen.option["after"], "vision": self.chosen.option}
+        fields, option = profile.model_dump(mode="json", exclude_defaults=True), self.chosen.option
+        if option["policy"] == "checked":
+            # `auto` has the same bound, and costs nothing while withdrawal would not pay.
+            fields["vision"] = {"policy": "auto", "tolerance": option["tolerance"]}
+        else:
+            fields |= {"default_after": option["after"], "vision": option}
         return f"# {self.describe()}\n{tomlkit.dumps(fields)}"
+
+    @property
+    def _beside_the_default(self) -> str:
+        if self.chosen and self.chosen.option["policy"] == "checked":
+            return "The profile gives its tolerance to `auto`."
+        return "Unlike `auto` it checks nothing, so use it only on problems like these."
 
 
 def calibrate(trials: Trials, items: Sequence[KeyedProblem], bound: float) -> Calibration:
@@ -91,14 +103,16 @@ def split(items: Sequence[KeyedProblem]) -> tuple[list[KeyedProblem], list[Keyed
 
 
 def candidates(usual_tokens: float, reasons: bool) -> list[Arm]:
-    revisits: list[dict[str, Any]] = [{}, {"max_revisits": 2}]
+    variants: list[dict[str, Any]] = [{}, {"glimpse": CHECKED_GLIMPSE}, {"max_revisits": 2}]
     if reasons:
-        revisits.append({"max_revisits": 2, "for_answer": True})
+        variants.append({"max_revisits": 2, "for_answer": True})
     afters = sorted({round(share * usual_tokens) for share in _SHARES_OF_AN_ANSWER})
+    # `checked` comes first, so that it wins a tie.
     return [
-        Arm.of({"policy": "mvw", "after": after, **each}) for after in afters for each in revisits
+        *(Arm.of({"policy": "checked", "tolerance": tolerance}) for tolerance in TOLERANCES),
+        *(Arm.of({"policy": "mvw", **each}, after) for after in afters for each in variants),
     ]
 
 
 def _passes(score: Score, bound: float) -> bool:
-    return score.difference.value >= -bound and score.withdrawn > 0 and score.kv_reads_saved > 0
+    return score.tested and score.difference.value >= -bound and score.kv_reads_saved > 0

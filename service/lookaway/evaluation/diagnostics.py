@@ -32,17 +32,22 @@ def removal(trials: Trials, items: Sequence[KeyedProblem], kept: dict[str, Trial
     """The image leaves at each eighth of the length that the answer had with it."""
 
     def arms(item: KeyedProblem) -> list[Arm]:
-        # Unlike `mvw`, this does not also withdraw when the reasoning ends.
-        option = {"policy": "auto", "max_revisits": 0}
         step = kept[item.id]["tokens"] / _EIGHTHS
-        return [*(Arm(f"{k}/8", option | {"after": int(k * step)}) for k in range(_EIGHTHS)), OFF]
+        return [*(Arm(f"{k}/8", _leaving_at(int(k * step))) for k in range(_EIGHTHS)), OFF]
 
-    table = trials.run("removal", items, arms)
+    if OFF.name not in (table := trials.run("removal", items, arms)) or len(table) == 1:
+        raise LookawayError("`removal` got no answers; the lines above say why")
     points = {
         name: intervals.accuracy(list(map(is_right, results.values())))
         for name, results in table.items()
     }
     return _accuracies("Accuracy by the part of the answer after which the image leaves", points)
+
+
+def _leaving_at(token: int) -> dict[str, Any]:
+    """`after` would count reasoning alone, and end with it. A look counts every output token."""
+    look = {"revisit_at": [0], "look_for": token} if token else {}
+    return {"policy": "mvw", "after": 0, **look}
 
 
 def on_the_masked_model(
@@ -55,7 +60,8 @@ def on_the_masked_model(
     with Progress(", ".join(names), len(items)) as bar:
         for item in items:
             for name in names:
-                digest = item.digest(trials.model, trials.sampling, name, kept[item.id])
+                asked = trials.model, trials.sampling, name, kept[item.id]
+                digest = item.digest(*asked, *trials.weights)
                 if digest not in journal.results:
                     journal.note_result(digest, measurer.measure(name, item, kept[item.id]))
                 results[name].append((item, journal.results[digest]))

@@ -1,6 +1,8 @@
 """The report's plots."""
 
+import io
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,16 +11,22 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from lookaway.evaluation.intervals import Interval
-from lookaway.evaluation.scores import Score
+from lookaway.images.data_urls import encode_data_url
 
 
-def accuracy_against_savings(scores: dict[str, Score]) -> Figure:
+def as_url(figure: Figure) -> str:
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi=110)
+    return encode_data_url(buffer.getvalue(), "PNG")
+
+
+def against_savings(label: str, points: dict[str, tuple[float, Interval]]) -> Figure:
+    """Each arm's KV reads saved, and its figure. Open markers show arms that lie on one another."""
     figure, (axes,) = _figure(1)
-    for name, score in scores.items():
-        value, low, high = score.accuracy
+    for (name, (saved, (value, low, high))), marker in zip(points.items(), cycle("osD^v<>p")):
         bar = [[max(value - low, 0)], [max(high - value, 0)]]
-        axes.errorbar(score.kv_reads_saved, value, bar, fmt="o", capsize=3, label=name)
-    axes.set(xlabel="KV reads saved against off, %", ylabel="accuracy, %")
+        axes.errorbar(saved, value, bar, fmt=marker, ms=9, mfc="none", capsize=3, label=name)
+    axes.set(xlabel="KV reads saved against off, %", ylabel=label)
+    axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper", fontsize=8)
     return figure
 

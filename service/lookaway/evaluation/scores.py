@@ -1,63 +1,54 @@
-"""One arm's figures, beside those of its baseline on the same problems."""
+"""One arm's accuracy beside that of `off` on the same problems, and what may be concluded."""
 
-from collections import Counter
 from dataclasses import dataclass
-from statistics import fmean
-from typing import Any, Self
+from typing import Self
 
 from lookaway.evaluation import intervals
 from lookaway.evaluation.arms import OFF
+from lookaway.evaluation.effects import Effect, acted, effect_of, is_truncated
 from lookaway.evaluation.intervals import Interval
 from lookaway.evaluation.trials import Table, Trial
 
+_Pair = tuple[Trial, Trial]
+"""One problem under an arm, and under `off`."""
+
 
 @dataclass(frozen=True)
-class Score:
-    problems: int
+class Score(Effect):
     accuracy: Interval
     difference: Interval
     gained: int
     lost: int
-    conclusion: str
-    mean_tokens: float
-    truncated: int
     undecided: int
     """These and the truncated count as wrong."""
-    withdrawn: int
-    """Answers from which the image left."""
-    revisits: int
-    kv_reads: int
-    kv_reads_saved: float
-    """In percent of the baseline's, so a longer answer counts against it."""
-    recomputed_tokens: int
+    tested: bool
+    """Whether a loss could have shown at all."""
+    conclusion: str
 
     @classmethod
     def of(cls, trials: dict[str, Trial], baseline: dict[str, Trial], bound: float) -> Self:
-        ours, theirs = list(trials.values()), [baseline[id] for id in trials]
-        right, base = list(map(is_right, ours)), list(map(is_right, theirs))
-        verdicts = Counter(trial["verdict"] for trial in ours)
-        kinds = [[event["kind"] for event in trial["vision"]["events"]] for trial in ours]
-        reads, base_reads = (
-            sum(trial["vision"]["kv_reads"] for trial in each) for each in (ours, theirs)
-        )
+        pairs = [(trial, baseline[id]) for id, trial in trials.items()]
+        right, base = _outcomes(pairs)
+        gained, lost = intervals.flips(right, base)
+        untested = _why_untested(pairs)
         return cls(
-            len(ours),
-            intervals.accuracy(right),
-            intervals.difference(right, base),
-            *intervals.flips(right, base),
-            conclusion=intervals.conclusion(right, base, bound),
-            mean_tokens=fmean(trial["tokens"] for trial in ours),
-            truncated=verdicts["truncated"],
-            undecided=verdicts["undecided"],
-            withdrawn=sum("withdraw" in each for each in kinds),
-            revisits=sum(each.count("restore") + each.count("reprefill") for each in kinds),
-            kv_reads=reads,
-            kv_reads_saved=100 * (1 - reads / base_reads) if base_reads else 0,
-            recomputed_tokens=sum(trial["vision"]["recomputed_tokens"] for trial in ours),
+            **vars(effect_of(trials, baseline)),
+            accuracy=intervals.accuracy(right),
+            difference=intervals.difference(right, base),
+            gained=gained,
+            lost=lost,
+            undecided=sum(trial["verdict"] == "undecided" for trial in trials.values()),
+            tested=not untested,
+            conclusion=f"not tested: {untested}" if untested else _conclusion(pairs, bound),
         )
 
-    def as_json(self) -> dict[str, Any]:
-        return {k: v._asdict() if isinstance(v, Interval) else v for k, v in vars(self).items()}
+    def cells(self) -> dict[str, str]:
+        return {
+            "accuracy, %": f"{self.accuracy}",
+            "difference from off": f"{self.difference:+}",
+            **super().cells(),
+            "conclusion": self.conclusion,
+        }
 
 
 def is_right(trial: Trial) -> bool:
@@ -68,24 +59,29 @@ def score_all(table: Table, bound: float) -> dict[str, Score]:
     return {name: Score.of(trials, table[OFF.name], bound) for name, trials in table.items()}
 
 
-def as_cells(scores: dict[str, Score]) -> list[list[str]]:
-    """A table with its header."""
-    header = (
-        "policy;accuracy, %;difference from off;tokens;truncated;withdrawn;revisits;KV reads saved;"
-    )
-    cells = [header.split(";")]
-    for name, score in scores.items():
-        compared = name != OFF.name
-        counts = (str(count) for count in (score.truncated, score.withdrawn, score.revisits))
-        cells.append(
-            [
-                name,
-                f"{score.accuracy}",
-                f"{score.difference:+}" * compared,
-                f"{score.mean_tokens:.0f}",
-                *counts,
-                f"{score.kv_reads_saved:.0f}%" * compared,
-                score.conclusion * compared,
-            ]
-        )
-    return cells
+def _why_untested(pairs: list[_Pair]) -> str | None:
+    if not (changed := [pair for pair in pairs if acted(*pair)]):
+        return "it did not act"
+    if all(is_truncated(kept) for _, kept in changed):
+        return "off's answers were cut off; raise --max-tokens"
+    if not any(is_right(kept) for _, kept in changed):
+        return "off got none right where it acted"
+    return None
+
+
+def _conclusion(pairs: list[_Pair], bound: float) -> str:
+    """A problem that could not have shown a loss must not narrow the interval that rules it out."""
+    outcomes = _outcomes(pairs)
+    telling = [
+        (trial, kept)
+        for trial, kept in pairs
+        if acted(trial, kept) and kept["verdict"] in ("correct", "incorrect")
+    ]
+    overall, where_tested = (intervals.difference(*each) for each in (outcomes, _outcomes(telling)))
+    if where_tested.low < -bound <= overall.low:
+        return f"cannot tell: only {len(telling):,} of {len(pairs):,} problems tested it"
+    return intervals.conclusion(*outcomes, bound)
+
+
+def _outcomes(pairs: list[_Pair]) -> tuple[list[bool], list[bool]]:
+    return [is_right(trial) for trial, _ in pairs], [is_right(kept) for _, kept in pairs]

@@ -1,6 +1,7 @@
 """`lookaway eval` on the real service, whose scripted model answers 12 to "solve it"."""
 
 import json
+import os
 
 import pytest
 
@@ -8,8 +9,9 @@ from lookaway.cli import main
 from lookaway.models.model import Model
 from lookaway.protocol.chat import ChatRequest
 from radix_ext.settings import PROFILE_VARIABLE
+from tests.support.images import noise
 from tests.support.problems import write_problems
-from tests.support.service import KEY
+from tests.support.service import KEY, user
 
 
 @pytest.fixture
@@ -17,7 +19,8 @@ def evaluate(service, tmp_path, monkeypatch):
     monkeypatch.setenv("LOOKAWAY_API_KEY", KEY)
 
     def run(rows, *flags):
-        words = [write_problems(tmp_path, rows), "--out", tmp_path / "out", "--url", service.url]
+        file = rows if isinstance(rows, os.PathLike) else write_problems(tmp_path, rows)
+        words = [file, "--out", tmp_path / "out", "--url", service.url]
         assert main(["eval", *map(str, words), "--max-tokens=24", "--concurrency=8", *flags]) == 0
         return json.loads((tmp_path / "out" / "summary.json").read_bytes())
 
@@ -26,6 +29,89 @@ def evaluate(service, tmp_path, monkeypatch):
 
 def solved(count):
     return [{"question": "solve it", "answer": 12} for _ in range(count)]
+
+
+def answers(tmp_path):
+    rows = map(json.loads, (tmp_path / "out" / "rows.jsonl").read_text().splitlines())
+    return {(row["policy"], row["id"]): row for row in rows}
+
+
+def test_the_default_policies_where_the_image_is_needed(evaluate, tmp_path):
+    rows = [{"question": "count the dots", "answer": 17}]
+    scores = evaluate(rows, "--after=0", "--temperature=0")["policies"]
+    checked = [f"checked:after=0,tolerance={tolerance}" for tolerance in (1, 2, 10)]
+    assert list(scores) == ["off", "mvw:after=0", "mvw:after=0,glimpse=0.125", *checked, "no image"]
+    assert [scores[name]["lost"] for name in ("mvw:after=0", *checked)] == [1, 0, 0, 0]
+    assert all(scores[name]["checks"] and scores[name]["acted"] for name in checked)
+
+
+def test_policies_that_do_not_act_or_are_refused(evaluate, capsys):
+    policies = ["--policy=auto", "--policy=mvw:after=99", "--policy=checked:pool=2"]
+    summary = evaluate([{"question": "think for ever", "answer": 1}], *policies)
+    assert list(summary["policies"]) == ["off", "auto", "mvw:after=99", "no image"]
+    assert summary["policies"]["auto"]["conclusion"] == "not tested: it did not act"
+    assert "pool" in summary["left_out"]["checked:pool=2"]
+    said = capsys.readouterr().out
+    assert "Measure `checked` instead" in said
+    assert "mvw:after=99 did not act" in said
+
+
+def test_traffic(evaluate, tmp_path, capsys):
+    tools = [{"type": "function", "function": {"name": "add"}}]
+    bodies = {
+        "dots": {"messages": [user(noise(0), "count the dots <script>")], "temperature": 0},
+        "tool": {"messages": [user(noise(1), "use the tool")], "tools": tools, "model": "gpt-4o"},
+        "stop": {"messages": [user(noise(2), "about pens")], "stop": "Thought 4", "n": 2},
+        "text": {"messages": [user("ramble")], "seed": 5},
+        "damaged": {"messages": [user({"url": "data:image/png;base64,AAAA"}, "ramble")]},
+    }
+    lines = [json.dumps({"custom_id": id, "body": body}) for id, body in bodies.items()]
+    (tmp_path / "batch.jsonl").write_text("\n".join([*lines, "{"]))
+    summary = evaluate(tmp_path / "batch.jsonl", "--after=0")
+    assert sorted(summary["left_out"]) == ["line 5", "line 6"]
+
+    blind, exact = (summary["policies"][n] for n in ("mvw:after=0", "checked:after=0,tolerance=1"))
+    assert (blind["problems"], blind["acted"], round(blind["agreement"]["value"])) == (4, 3, 67)
+    assert (blind["rejections_in_100"], exact["agreement"]["value"]) == (None, 100)
+    assert blind["kv_reads_saved"] > 0
+    assert "as under `mvw`, 1 of 3 answers had a token" in capsys.readouterr().out
+
+    found = answers(tmp_path)
+    assert found["off", "tool"]["tool_calls"] == 'add{"a": 2, "b": 3}'
+    assert found["off", "stop"]["reasoning"] == "Thought 1; Thought 2; Thought 3; "
+    assert found["mvw:after=0", "text"]["seed"] == 5
+    report = (tmp_path / "out" / "report.html").read_text()
+    assert report.count("<article>") == report.count("image/jpeg") == 1
+    assert "<script>" not in report
+
+
+def test_sampled_answers_are_paired(evaluate, tmp_path):
+    """The model picks one of three answers at random."""
+    rows = [{"question": "be unsure", "answer": "13 cm"}] * 8
+    score = evaluate(rows, "--policy=mvw:after=0", "--temperature=1")["policies"]["mvw:after=0"]
+    assert score["agreement"]["value"] == 100
+    assert 0 < score["accuracy"]["value"] < 100
+
+
+def test_an_older_journal_resumes_and_other_weights_are_asked_again(evaluate, service, tmp_path):
+    def run():
+        before = service.metric("requests_total", status="200")
+        summary = evaluate(solved(1), "--policy=mvw:after=1")
+        return summary["policies"], service.metric("requests_total", status="200") - before
+
+    scores, _ = run()
+    journal = tmp_path / "out" / ".lookaway" / "journal.jsonl"
+    records = [json.loads(line) for line in journal.read_text().split("\n") if '"vision"' in line]
+    for result in (record["result"] for record in records):
+        del result["seed"], result["tool_calls"]
+        for name in ("glimpse_tokens", "checks", "rejections", "dropped_tokens"):
+            del result["vision"][name]
+    journal.write_text("\n".join(map(json.dumps, [{"format": 1}, *records])))
+    assert run() == (scores, 0)
+
+    weights = service.model / "model.safetensors"
+    os.utime(weights, ns=(0, weights.stat().st_mtime_ns + 1000))
+    assert [run()[1], run()[1]] == [3, 0]
 
 
 def test_figures_bad_rows_and_resuming(evaluate, service, tmp_path, capsys):
@@ -54,12 +140,11 @@ def test_figures_bad_rows_and_resuming(evaluate, service, tmp_path, capsys):
     assert service.metric("requests_total", policy="mvw", status="200") == asked
 
 
-def test_a_flip_is_shown_with_its_picture_and_where_the_image_left(evaluate, tmp_path):
-    """The model picks one of three answers at random, so some of these flip."""
-    rows = [{"question": "be unsure <script>", "answer": "13 cm"} for _ in range(20)]
-    score = evaluate(rows, "--policy=mvw:after=0", "--temperature=1")["policies"]["mvw:after=0"]
+def test_a_flip_is_shown_with_its_image_and_where_the_image_left(evaluate, tmp_path):
+    rows = [{"question": "count the dots <script>", "answer": 17}, *solved(1)]
+    score = evaluate(rows, "--policy=mvw:after=0", "--temperature=0")["policies"]["mvw:after=0"]
     report = (tmp_path / "out" / "report.html").read_text()
-    assert report.count("<article>") == score["gained"] + score["lost"] > 0
+    assert report.count("<article>") == score["lost"] == 1
     assert report.count("looked away") == report.count("image/jpeg") == report.count("<article>")
     assert "<script>" not in report
 
@@ -82,6 +167,19 @@ def test_calibration_writes_a_profile_that_the_service_applies(
     assert applied(None) == calibration["chosen"]
     assert applied({"look_for": 3}) == calibration["chosen"] | {"look_for": 3}
     assert applied({"policy": "off"}) == applied("off") == {"policy": "off"}
+
+
+def test_removal_keeps_its_eighths_on_short_answers_and_after_the_reasoning(evaluate, tmp_path):
+    """The first answer has three tokens. A third of the second follows its reasoning."""
+    rows = [{"question": "be unsure", "answer": "13 cm"}, {"question": "about pens", "answer": 1}]
+    found = evaluate(rows, "--policy=off", "--temperature=0", "--diagnose=removal")["diagnostics"]
+    assert list(found["removal"]) == [*(f"{k}/8" for k in range(8)), "off"]
+    assert len({point["high"] for point in found["removal"].values()}) == 1
+
+    lines = (tmp_path / "out" / ".lookaway" / "journal.jsonl").read_text().splitlines()
+    pens = [json.loads(line)["result"] for line in lines if "Thought" in line]
+    left_at = [event["at"] for result in pens for event in result["vision"]["events"]]
+    assert left_at == [k * pens[0]["tokens"] // 8 for k in range(8)]
 
 
 def test_diagnostics_show_where_the_image_is_needed(evaluate, tmp_path):
