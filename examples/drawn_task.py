@@ -1,13 +1,14 @@
 """Draws a task that a small model can do: read a number.
 
-    python examples/drawn_task.py DIR
+    python examples/drawn_task.py DIR [--seed N]
 
 It writes problems.jsonl, and lessons.jsonl with other numbers to train on. It prints forms for
 `--form`: the model reads the number at once, after a stretch of set text, or after a reflection.
+The late form has no cue, so nothing tells a policy that the image is about to be needed.
 """
 
+import argparse
 import json
-import sys
 from pathlib import Path
 from random import Random
 
@@ -35,9 +36,9 @@ def draw(path: Path, numbers: list[int], random: Random) -> None:
             print(json.dumps(row), file=rows)
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, seed: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    random = Random(0)
+    random = Random(seed)
     draw(folder / "problems.jsonl", asked := random.sample(range(100, 1000), PROBLEMS), random)
     others = [number for number in range(100, 1000) if number not in asked]
     draw(folder / "lessons.jsonl", random.sample(others, LESSONS), random)
@@ -46,4 +47,7 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description="Draws numbers for a model to read.")
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument("--seed", type=int, default=0, help="another seed draws other numbers")
+    main(**vars(parser.parse_args()))

@@ -1,6 +1,6 @@
-"""A late question about a chart, with the image withdrawn and with it restored.
+"""A late question about a chart: `mvw` answers it blind, and `checked` with the image in view.
 
-SmolVLM does not reason, so a grammar puts the cue and the question into its mouth.
+SmolVLM does not reason, so a grammar puts the question into its mouth. Nothing in it is a cue.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ from lookaway.examples import draw_bar_chart
 from lookaway.images.files import to_data_url
 from lookaway.models.model import CPU_MODEL, Model
 
-LATE_QUESTION = r" Let me look at the image again\. Which fruit has the tallest bar\? The answer is"
+LATE_QUESTION = r" Let me take my time over this\. Which fruit has the tallest bar\? The answer is"
 
 
 def ask_late(replica: Replica, policy: str) -> dict[str, Any]:
@@ -30,6 +30,6 @@ if __name__ == "__main__":
     model = Model.find(CPU_MODEL)
     with Replica(model.fetch(), profile_options(model.profile)) as replica:
         replica.wait_until_ready()
-        for policy in ("mvw", "auto"):
+        for policy in ("mvw", "checked"):
             reply = ask_late(replica, policy)
             print(f"{policy}:{reply['text']}\n  {reply['meta_info']['vision']['events']}")

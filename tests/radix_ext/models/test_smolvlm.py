@@ -38,6 +38,6 @@ def test_tiles_kept_restored_and_reprefilled(engine):
     engine.assert_all_exact([Case([worksheet(3)], vision, text) for vision in visions])
 
 
-def test_a_late_question_is_answered_rightly_only_after_a_restore(engine):
+def test_a_late_question_is_answered_rightly_only_under_checks(engine):
     assert "Apples" not in ask_late(engine.replica, "mvw")["text"]
-    assert ask_late(engine.replica, "auto")["text"].endswith("The answer is Apples.")
+    assert ask_late(engine.replica, "checked")["text"].endswith("The answer is Apples.")
