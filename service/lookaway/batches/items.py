@@ -17,7 +17,10 @@ from lookaway.protocol.error_replies import body_of
 
 TUTOR = "/v1/tutor"
 MAX_ID_LENGTH = 512
-SAVINGS = ("image_tokens", "kv_reads", "kv_reads_kept", "recomputed_tokens")
+SAVINGS = (
+    *("image_tokens", "kv_reads", "kv_reads_kept", "recomputed_tokens"),
+    *("glimpse_tokens", "checks", "rejections", "dropped_tokens"),
+)
 _CUT = b"\0"
 """Stands around an image's digest in a body. JSON cannot hold it."""
 _WEB_URL = re.compile(rb'"(?:url|image|image_url)":\s*"http[^"]*')
@@ -113,7 +116,7 @@ def success(item: Item, reply: Json) -> Result:
     amounts["reasoning_tokens"] = usage.get("reasoning_tokens") or 0
     for sample in reply["choices" if item.endpoint == CHAT else "samples"]:
         report = sample["vision"]
-        amounts.update({name: report[name] for name in SAVINGS})
+        amounts.update({name: report.get(name, 0) for name in SAVINGS})
         for event in report["events"]:
             amounts["withdrawals"] += event["kind"] == "withdraw"
             amounts["revisits"] += event["kind"] in ("restore", "reprefill")

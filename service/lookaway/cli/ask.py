@@ -9,6 +9,7 @@ from lookaway.cli.flags import (
     add_model_flags,
     add_sampling_flags,
     add_url_flag,
+    given,
     sampling_from,
     target_from,
 )
@@ -35,8 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print one object, with the report under `vision`"
     )
-    add_policy_flag(parser, "default: mvw", field_flags=True, default="mvw")
-    add_sampling_flags(parser)
+    add_policy_flag(parser, "default: auto", field_flags=True, default="auto")
+    add_sampling_flags(parser, seed=True)
     add_url_flag(parser, "an engine is started for this question")
     add_model_flags(parser)
 
@@ -91,7 +92,7 @@ def _request(args: argparse.Namespace, max_pixels: int, reasons: bool) -> Json:
         {"type": "image_url", "image_url": {"url": image.url}},
         {"type": "text", "text": args.question},
     ]
-    sampling = ({} if reasons else PLAIN_SAMPLING) | sampling_from(args)
+    sampling = ({} if reasons else PLAIN_SAMPLING) | sampling_from(args) | given(args, "seed")
     return {"messages": [{"role": "user", "content": content}], **sampling}
 
 

@@ -7,6 +7,7 @@ from lookaway.cli.parser import positive, up_to
 from lookaway.client.target import Target
 from lookaway.core.json_type import Json
 from lookaway.models.model import CPU_MODEL, GPU_MODEL
+from lookaway.protocol.chat import MAX_SEED
 
 
 def add_model_flags(parser: argparse.ArgumentParser, remote_code: bool = True) -> None:
@@ -47,10 +48,14 @@ def target_from(args: argparse.Namespace) -> Target:
     return target
 
 
-def add_sampling_flags(parser: argparse.ArgumentParser, temperature: str = "0 is greedy") -> None:
+def add_sampling_flags(
+    parser: argparse.ArgumentParser, temperature: str = "0 is greedy", seed: bool = False
+) -> None:
     add = parser.add_argument_group("sampling").add_argument
     add("--max-tokens", type=positive, metavar="N", help="the longest answer, in tokens")
     add("--temperature", type=float, metavar="T", help=temperature)
+    if seed:
+        add("--seed", type=up_to(MAX_SEED), metavar="N", help="the same seed samples the same way")
 
 
 def sampling_from(args: argparse.Namespace) -> Json:

@@ -85,8 +85,8 @@ def run(args: argparse.Namespace) -> None:
     model = Model.find(args.model or default_model())
     if not model.profile.image_frame or "auto_map" in read_config(model.name):
         raise ModelError(f"cannot train {model.profile.name}; choose SmolVLM or a Qwen family")
-    examples = Examples(args.data, ControlTokens(model.fetch(weights=False)))
     options = _options(args, policy, model.profile)
+    examples = Examples(args.data, ControlTokens(model.fetch(weights=False)))
     if options.layout != "plain" and not examples.looks_again:
         raise LookawayError(
             "no example has `looks`, where its image is shown again; give --layout plain"
@@ -116,7 +116,7 @@ def _options(args: argparse.Namespace, policy: VisionOption | None, profile: Pro
     if policy:
         fields = policy.given
         name = fields.pop("policy")
-        if name == "auto" or fields.keys() - {"after", "pool"}:
+        if name in ("auto", "checked") or fields.keys() - {"after", "pool"}:
             raise LookawayError("--policy: train for off, mvw or tvc, with `after` and `pool` only")
         fields = {
             "off": {"layout": "plain"},

@@ -42,13 +42,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--key", help="the right answer, for the problems that have none")
     add("-n", type=positive, help="ask each problem N times, and take the commonest answer")
     add_policy_flag(parser, "default: the service's, which is normally auto", field_flags=True)
-    add_sampling_flags(parser)
+    add_sampling_flags(parser, seed=True)
     add_target_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     path, out, target = args.input, args.out, target_from(args)
-    defaults = given(args, "task", "question", "key", "n") | sampling_from(args)
+    defaults = given(args, "task", "question", "key", "n", "seed") | sampling_from(args)
     if vision := vision_from(args):
         defaults["vision"] = vision
     with ExitStack() as held:

@@ -5,6 +5,9 @@ from typing import Any
 
 from lookaway.core.json_type import Json
 
+_SMALL_CHUNK = 8
+"""In tokens. A check releases far more at once."""
+
 
 @dataclass
 class Answer:
@@ -32,10 +35,27 @@ class Answer:
 
     @property
     def placed_events(self) -> list[dict[str, Any]]:
-        """Each follows the chunk that holds the last token written under the old view."""
-        placed, ends = [], self.ends or [(0, 0, 0)]
+        """Each follows the last token written under the old view, as nearly as chunks tell."""
+        placed = []
         for event in self.report["events"] if self.report else ():
-            _, reasoning, text = next((end for end in ends if end[0] > event["at"]), ends[-1])
+            reasoning, text = self._lengths_after(event["at"] + 1)
             part, offset = ("text", text) if text or not reasoning else ("reasoning", reasoning)
             placed.append(event | {"part": part, "offset": offset})
         return placed
+
+    def _lengths_after(self, tokens: int) -> tuple[int, int]:
+        """Of the two texts. Inside a large chunk, every token is taken to be equally long."""
+        start = (0, 0, 0)
+        for end in self.ends:
+            if end[0] >= tokens:
+                break
+            start = end
+        else:
+            return start[1:]
+        if end[0] - start[0] <= _SMALL_CHUNK:
+            return end[1:]
+        written = self.reasoning[start[1] : end[1]] + self.text[start[2] : end[2]]
+        place = len(written) * (tokens - start[0]) // (end[0] - start[0])
+        place = max(place, written.find(" ", place))  # Not inside a word.
+        in_reasoning = min(place, end[1] - start[1])
+        return start[1] + in_reasoning, start[2] + place - in_reasoning

@@ -39,7 +39,7 @@ def deploy(settings: Settings, listeners: Listeners) -> None:
     )
     try:
         [gateway] = serve.run_many([target], wait_for_applications_running=False)
-        listeners.announce(model.name, "GPU" if settings.gpus_per_replica else "CPU")
+        listeners.announce(model, "GPU" if settings.gpus_per_replica else "CPU")
         asyncio.run(_until_stopped(name, gateway, settings, listeners))
     finally:
         with contextlib.suppress(TimeoutError):  # Serve goes on deleting it without us.

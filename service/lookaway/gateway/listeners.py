@@ -4,12 +4,16 @@ import contextlib
 import json
 import socket
 import tempfile
+import textwrap
 from pathlib import Path
 
 from lookaway.core.errors import LookawayError
 from lookaway.core.files import replacing
 from lookaway.core.settings import Settings
+from lookaway.models.model import Model
+from lookaway.reports.policy_words import describe_policy
 from lookaway.system.ports import reserve_port, url_of
+from radix_ext.policy.option import parse_option
 
 
 class Listeners:
@@ -17,6 +21,7 @@ class Listeners:
 
     def __init__(self, settings: Settings):
         self._host, self._ready_file = settings.host, settings.ready_file
+        self._policy = settings.policy
         self.api = self._reserve(settings.port, "--port")
         self.port: int = self.api.getsockname()[1]
         self.page = self._reserve_for_page(settings.page_port) if settings.page else None
@@ -28,12 +33,15 @@ class Listeners:
         for reserved in filter(None, (self.api, self.page)):
             reserved.listen(2048)
 
-    def announce(self, model: str, device: str) -> None:
+    def announce(self, model: Model, device: str) -> None:
         api = url_of(self.api)
         print(f"API:      {api}/v1 (reference at /docs)\nMetrics:  {api}/metrics")
         if self.page:
             print(f"Page:     {url_of(self.page)}")
-        print(f"Model:    {model}, on the {device}", flush=True)
+        option = model.default_option(self._policy)
+        policy = f"{parse_option(option).as_text()}. {describe_policy(option, model.profile)}"
+        print(textwrap.fill(policy, 100, initial_indent="Policy:   ", subsequent_indent=" " * 10))
+        print(f"Model:    {model.name}, on the {device}", flush=True)
 
     def announce_ready(self, last_line: str) -> None:
         if self._ready_file:

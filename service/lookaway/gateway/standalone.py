@@ -28,7 +28,7 @@ def serve(settings: Settings) -> None:
     async def run() -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, gateway.stop)
-        listeners.announce(model.name, "GPU" if has_gpu() else "CPU")
+        listeners.announce(model, "GPU" if has_gpu() else "CPU")
         starting = asyncio.create_task(_announce_when_ready(supervisor, listeners))
         try:
             await gateway.run()

@@ -11,7 +11,7 @@ from lookaway.core.errors import LookawayError
 from lookaway.problems.columns import TableRow, as_text, field_names
 from lookaway.problems.text import open_text
 
-_REQUEST_FIELDS = ("vision", "n", "hints", "max_tokens", "temperature")
+_REQUEST_FIELDS = ("vision", "n", "hints", "max_tokens", "temperature", "seed")
 
 
 def line_rows(path: Path) -> Iterator[TableRow]:

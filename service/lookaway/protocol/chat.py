@@ -19,6 +19,7 @@ from radix_ext.policy.option import OptionError, VisionOption, parse_option
 CHAT = "/v1/chat/completions"
 MAX_CHOICES = 16
 MAX_MESSAGES = 2048
+MAX_SEED = (1 << 63) - 1
 
 
 class _Tolerant(BaseModel):
@@ -114,6 +115,7 @@ class TemplateSwitches(Closed):
 _Stop = Annotated[str, StringConstraints(min_length=1, max_length=256)]
 _TokenId = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,9}$")]
 _Unused = Annotated[Any, Field(exclude=True, description="Accepted and not used.")]
+Seed = Annotated[int, Field(ge=-MAX_SEED - 1, le=MAX_SEED)]
 Vision = Annotated[
     Any, WithJsonSchema({"anyOf": [{"type": "string"}, VisionOption.model_json_schema()]})
 ]
@@ -139,7 +141,7 @@ class ChatRequest(Closed):
     logit_bias: dict[_TokenId, Annotated[float, Field(ge=-100, le=100)]] | None = Field(
         None, max_length=1024
     )
-    seed: int | None = None
+    seed: Seed | None = None
     logprobs: bool | None = None
     top_logprobs: int | None = Field(None, ge=0, le=20)
 

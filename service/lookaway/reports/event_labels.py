@@ -10,6 +10,12 @@ _LABELS = {
     "reprefill": ("back", "looked again"),
     "reprefill_left_out": ("away", "no room to look again"),
 }
+# Under `checked` the model did not choose to look, so these say who brought the image back.
+_RESTORES = {
+    "rejection": "corrected by a check",
+    "load": "image kept for now",
+    "retraction": "image back: request restarted",
+}
 
 
 def labels_in(part: str, events: Iterable[dict[str, Any]]) -> list[tuple[int, str]]:
@@ -18,6 +24,8 @@ def labels_in(part: str, events: Iterable[dict[str, Any]]) -> list[tuple[int, st
     for event in events:
         if event["part"] == part:
             style, words = _LABELS[event["kind"]]
+            if event["kind"] == "restore":
+                words = _RESTORES.get(event["reason"], words)
             detail = html.escape(f"output token {event['at']}: {event['reason']}")
             labels.append(
                 (event["offset"], f'<mark class="look {style}" title="{detail}">{words}</mark>')

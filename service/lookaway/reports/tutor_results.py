@@ -10,6 +10,7 @@ from lookaway.core.files import replacing
 from lookaway.core.json_type import Json
 from lookaway.core.output_folder import CSV, JSONL, REPORT
 from lookaway.problems.reader import Entry
+from lookaway.reports.savings import describe_checks
 from lookaway.reports.tutor_report import write_report, wrong_step
 from radix_ext.policy.report import describe_reads
 
@@ -56,6 +57,8 @@ def csv_row(entry: Entry, result: Json) -> Json:
         "kv_reads": report.get("kv_reads"),
         "kv_reads_kept": report.get("kv_reads_kept"),
         "error": result.get("error", {}).get("message") or result.get("verdict_reason"),
+        # Last, so that a spreadsheet that reads the others by position still finds them.
+        **{name: report.get(name) for name in ("checks", "rejections", "dropped_tokens")},
     }
     return {name: "" if value is None else value for name, value in row.items()}
 
@@ -72,9 +75,11 @@ def summary(results: list[Json]) -> str:
     reads, kept = (
         sum(report[name] for report in reports) for name in ("kv_reads", "kv_reads_kept")
     )
+    if checks := describe_checks(reports):
+        text += f" {checks}"
     if reads != kept:
         change = describe_reads(reads, kept)
-        text += f" {change} KV reads than keeping the images."
+        text += f" {change} KV reads than keeping the images{', checks included' * bool(checks)}."
     return text
 
 

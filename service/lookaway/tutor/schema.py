@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from lookaway.grading import Verdict
-from lookaway.protocol.chat import MAX_CHOICES, Vision
+from lookaway.protocol.chat import MAX_CHOICES, Seed, Vision
 from lookaway.protocol.parsing import Closed
 from radix_ext.policy.report import Report
 
@@ -57,6 +57,8 @@ class Problem(_Request):
     vision: Vision = None
     max_tokens: int | None = Field(None, ge=1)
     temperature: float | None = Field(None, ge=0, le=2)
+    seed: Seed | None = None
+    """Makes the samples repeatable. Each of `n` still has its own."""
     regex: str | None = None
     """For `solve`: what the answer must look like, in place of the tutor's form."""
     verbatim: bool = False

@@ -78,7 +78,7 @@ class Tutor:
         if problem.n > 1 and not self._profile.markers:
             fields["temperature"] = _VOTING_TEMPERATURE
         own = problem.model_dump(
-            include={"n", "vision", "max_tokens", "temperature", "regex"}, exclude_none=True
+            include={"n", "vision", "max_tokens", "temperature", "seed", "regex"}, exclude_none=True
         )
         return parse(ChatRequest, fields | own)
 

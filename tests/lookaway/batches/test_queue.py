@@ -14,7 +14,7 @@ import pytest
 
 from lookaway.batches import private_redis
 from lookaway.batches.files import Files
-from lookaway.batches.items import TUTOR, success
+from lookaway.batches.items import TUTOR, Result, success
 from lookaway.batches.private_redis import PrivateRedis
 from lookaway.batches.queue import BatchQueue
 from lookaway.batches.records import Order, Records
@@ -287,3 +287,26 @@ async def test_data_of_a_later_format_is_left_alone(bench):
     assert await bench.store.redis.set("lookaway:format", 2, get=True) == b"1"
     with pytest.raises(StoreError, match="format 2"):
         await BatchQueue(Store(bench.url)).claim("w", 1)
+
+
+async def test_a_batch_begun_before_checks_existed_ends_with_all_its_results(bench):
+    batch = await bench.submit([{}, {}])
+    first, second = [await bench.queue.claim("worker", 60) for _ in range(2)]
+    old = {"image_tokens": 9, "kv_reads": 30, "kv_reads_kept": 40, "recomputed_tokens": 0}
+    stored = {"index": 0, "status": "ok", "vision": old | {"policy": "auto", "events": []}}
+    released = Result("output", json.dumps(stored).encode() + b"\n", {"completed": 1, **old})
+    await bench.queue.finish(first.batch_key, [(first.entry, released)])
+    sums = (await bench.records.retrieve("t", batch))["vision"]
+    assert (sums["kv_reads"], sums["checks"]) == (30, 0)
+
+    new = stored["vision"] | {"checks": 3, "rejections": 1, "dropped_tokens": 7}
+    result = success(second.item, reply("{}") | {"samples": [{"vision": new}]})
+    await bench.queue.finish(second.batch_key, [(second.entry, result)])
+    assert (await bench.ended(batch))[0] == stored
+    sums = (await bench.records.retrieve("t", batch))["vision"]
+    assert [sums[n] for n in ("kv_reads", "checks", "rejections", "dropped_tokens")] == [
+        60,
+        3,
+        1,
+        7,
+    ]

@@ -77,3 +77,10 @@ def test_a_service_that_is_not_there_is_named_alike(capsys, monkeypatch, command
 def test_an_address_and_a_model_contradict_each_other(capsys, command):
     assert main([command, *CALLS[command], "--url=http://127.0.0.1:1", "--model=a/b"]) == 1
     assert "leave out --url" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("policy", ["auto", "checked"])
+def test_there_is_no_training_for_a_policy_that_checks(checkpoint, capsys, policy):
+    words = ["data", "--out=out", f"--model={checkpoint('qwen3')}", f"--policy={policy}"]
+    assert main(["train", *words]) == 1
+    assert "train for off, mvw or tvc" in capsys.readouterr().err

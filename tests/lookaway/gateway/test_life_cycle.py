@@ -80,6 +80,7 @@ def test_flags_take_effect_and_an_engine_that_stalls_is_replaced(checkpoint, tmp
         assert not ready.exists()
         service.wait_until_ready()
         assert json.loads(ready.read_bytes()) == {"api": service.url, "page": None}
+        assert "Policy:   mvw:after=1. Images are withdrawn after at most 1 " in service.output()
         [event] = service.chat(user(noise(0)), max_tokens=4).vision["events"]
         assert (event["at"], event["kind"]) == (1, "withdraw")
         stream = service.chat(user("Well?"), stream=True)

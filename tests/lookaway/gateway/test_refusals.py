@@ -34,6 +34,7 @@ BAD_FIELDS = [
     ({"vision": {"policy": "mvw", "afetr": 1}}, "vision.afetr", "unknown field"),
     ({"vision": "sometimes"}, "vision.policy", "'mvw'"),
     ({"max_tokens": 601}, "max_tokens", "at most 600"),
+    ({"seed": 1 << 63}, "seed", "9223372036854775807"),
     ({"n": 13}, "n", "at most 12"),
     ({"top_logprobs": 10**6}, "top_logprobs", "20"),
     ({"temperature": -1}, "temperature", "0"),

@@ -1,5 +1,6 @@
 """A run that the first release began resumes. The digests here were written by that release."""
 
+import csv
 import json
 
 import pytest
@@ -21,11 +22,11 @@ def resume(tmp_path):
     (tmp_path / "a.png").write_bytes(b"pixels")
     (tmp_path / "a.csv").write_text("question,image,key\nHow many?,a.png,5\nAnd now?,,4\n")
 
-    def run(command, flags, answers):
+    def run(command, flags, answers, **more):
         lines = [{"format": 1}]
         for digest, text in answers.items():
             usage = {"completion_tokens": 3}
-            result = {"status": "ok", "reasoning": "", "text": text, "usage": usage}
+            result = {"status": "ok", "reasoning": "", "text": text, "usage": usage, **more}
             lines.append({"digest": digest, "result": result})
         (state := tmp_path / "out" / ".lookaway").mkdir(parents=True)
         (state / "journal.jsonl").write_text("\n".join(map(json.dumps, lines)))
@@ -43,6 +44,30 @@ def test_tutor(resume, policy):
     answers = {"3b264c4eff7f03f6a6c58d75d381c412": "a", "bb91f98fb90fd904830d75c5e805beea": "b"}
     out = resume("tutor", f"{policy} --temperature 0 -n 2", answers)
     assert [json.loads(line)["text"] for line in (out / "results.jsonl").open()] == ["a", "b"]
+
+
+def test_reports_from_before_checks_reach_every_output(resume, capsys):
+    report = {"policy": "mvw", "image_tokens": 9, "kv_reads": 30, "kv_reads_kept": 40}
+    report |= {"recomputed_tokens": 0, "events": [{"at": 3, "kind": "withdraw", "reason": "after"}]}
+    stored = {"vision": report, "samples": [{"status": "ok", "vision": report}]}
+    answers = {"3b264c4eff7f03f6a6c58d75d381c412": "a", "bb91f98fb90fd904830d75c5e805beea": "b"}
+    flags = "--policy mvw:after=3,revisit_at=9 --temperature 0 -n 2"
+    out = resume("tutor", flags, answers, **stored)
+    assert "2 ok. 25% fewer KV reads than keeping the images." in capsys.readouterr().out
+    assert "25% fewer KV reads" in (out / "report.html").read_text()
+    assert [json.loads(line)["vision"] for line in (out / "results.jsonl").open()] == [report] * 2
+    rows = csv.DictReader((out / "results.csv").read_text("utf-8-sig").splitlines())
+    assert [(row["kv_reads"], row["checks"]) for row in rows] == [("30", "")] * 2
+
+
+@pytest.mark.parametrize(
+    "vision", [{"policy": "auto", "max_revisits": 1, "look_for": 9}, {"policy": "mvw", "after": 3}]
+)
+def test_a_profile_keeps_its_option(tmp_path, vision):
+    profile = {"format": 1, "name": "Mine", "architectures": ["Mine"], "max_pixels": 1000}
+    config = {"architectures": ["Mine"], "radix_ext_profile": profile | {"vision": vision}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert Model.find(str(tmp_path)).default_option(None) == vision
 
 
 def test_distill(resume):
