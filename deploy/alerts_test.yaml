@@ -280,6 +280,20 @@ tests:
         values: 0+100x180
       - series: lookaway_kv_reads_avoided_total{namespace="saving", job="lookaway"}
         values: 0+20x180
+      - series: lookaway_kv_reads_total{namespace="light-load", job="lookaway"}
+        values: 0+100x180
+      - series: lookaway_kv_reads_avoided_total{namespace="light-load", job="lookaway"}
+        values: 0+100x60 6000x120
+      - series: lookaway_kv_load{namespace="light-load", job="lookaway"}
+        values: 0.9x60 0.1x120
+      - series: lookaway_kv_load{namespace="bad", job="lookaway"}
+        values: 0.9x180
+      - series: lookaway_kv_load{namespace="never-saved", job="lookaway"}
+        values: 0.9x180
+      - series: lookaway_kv_load{namespace="idle", job="lookaway"}
+        values: 0.9x180
+      - series: lookaway_kv_load{namespace="saving", job="lookaway"}
+        values: 0.9x180
     promql_expr_test:
       - expr: *firing
         eval_time: 140m

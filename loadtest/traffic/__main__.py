@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     add_url_flag(parser, "a service is started for this run", from_variable=False)
     add("--model", help="for our own service (default: random weights)")
     add("--out", type=Path, metavar="DIR", help="default: build/traffic/SCENARIO")
-    meaning = "give it once for each policy to run (default: off and mvw)"
+    meaning = "give it once for each policy to run (default: off, auto and mvw)"
     add_policy_flag(parser, meaning, action="append", dest="policies")
     add = parser.add_argument_group("the load").add_argument
     add("--policies", nargs="+", action="extend", metavar="POLICY", help="several, in one flag")

@@ -20,6 +20,9 @@ class Answer:
     image_tokens: int
     kv_reads: int
     kv_reads_kept: int
+    checks: int = 0
+    rejections: int = 0
+    dropped_tokens: int = 0
 
     @classmethod
     def of(cls, reply: dict[str, Any]) -> Self:
@@ -31,6 +34,7 @@ class Answer:
             report["image_tokens"],
             report["kv_reads"],
             report["kv_reads_kept"],
+            *(report.get(name, 0) for name in ("checks", "rejections", "dropped_tokens")),
         )
 
 

@@ -34,7 +34,7 @@ class Plan:
     """The limits are those of each policy. `--help` explains the fields."""
 
     name: str
-    policies: tuple[str, ...] = ("off", "mvw")
+    policies: tuple[str, ...] = ("off", "auto", "mvw")
     after: int | None = None
     users: int = 16
     seconds: float = 60
@@ -56,7 +56,7 @@ class Plan:
         return SCENARIOS[self.name]
 
     def vision(self, policy: str) -> dict[str, Any]:
-        """Only `mvw` gets `after`, which would switch off `auto`'s guards."""
+        """Only `mvw` gets `after`, which would force `auto` to act under any load."""
         after = round(PAPER_AFTER * self.scale) if self.after is None else self.after
         option = parse_option_text(policy).given
         return ({"after": after} if option["policy"] == "mvw" else {}) | option

@@ -66,6 +66,9 @@ def summarise_requests(outcomes: Sequence[Outcome]) -> Json:
         "kv_reads": reads,
         "kv_reads_kept": kept,
         "times_fewer_kv_reads": kept / reads if reads else None,
+        "checks": sum(answer.checks for answer in answers),
+        "rejections_in_100": 100 * sum(a.rejections for a in answers) / tokens if tokens else None,
+        "dropped_tokens": sum(answer.dropped_tokens for answer in answers),
         **_image_work(outcomes),
     }
 

@@ -9,7 +9,7 @@ from loadtest.traffic.plan import Plan
 from lookaway.bench.lengths import draw_length
 
 _TOKENS_IN_A_CHUNK = 6
-"""At most, under load."""
+"""At most, under load. A check sends more, so its answer may end before the client leaves."""
 
 
 @dataclass(frozen=True)

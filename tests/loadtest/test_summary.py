@@ -15,7 +15,7 @@ IDLE = Sample(9, open_requests=0, running_requests=0, waiting_requests=0, held_s
 
 
 def finished(image=0, sent=0, first_token=1, ended=2, tokens=11, cached=0):
-    answer = Answer(tokens, cached, IMAGE_TOKENS, kv_reads=100, kv_reads_kept=250)
+    answer = Answer(tokens, cached, IMAGE_TOKENS, kv_reads=100, kv_reads_kept=250, rejections=2)
     return Outcome(image, sent, ended, "200", first_token, answer)
 
 
@@ -27,6 +27,7 @@ def test_only_finished_answers_count_as_throughput():
     assert figures["first_token_seconds"] == pytest.approx({"p50": 2, "p90": 2.8, "p99": 2.98})
     assert figures["token_seconds"]["p50"] == pytest.approx((1 / 10 + 4 / 4) / 2)
     assert figures["times_fewer_kv_reads"] == 2.5
+    assert figures["rejections_in_100"] == 25
 
 
 @given(st.lists(st.lists(st.booleans(), max_size=6), min_size=1, max_size=5))

@@ -49,8 +49,9 @@ def test_the_work_is_bounded_and_follows_the_seed(name, seed, requests):
 def test_policies_get_the_same_requests_about_images_of_their_own():
     plan = Plan("chat", image_size=(64, 64))
     visit = next(visit for visit in visits(plan) if len(visit.turns) > 1)
-    off, mvw = (Bodies(Phase(plan, policy)).of(visit, 1) for policy in plan.policies)
+    off, auto, mvw = (Bodies(Phase(plan, policy)).of(visit, 1) for policy in plan.policies)
     assert off.pop("vision") == {"policy": "off"}
+    assert auto["vision"] == {"policy": "auto"}
     assert mvw.pop("vision") == {"policy": "mvw", "after": 500}
     assert off["messages"][0]["content"].pop(0) != mvw["messages"][0]["content"].pop(0)
     assert off == mvw

@@ -33,10 +33,13 @@ class Metrics:
         self.prompt_tokens = counter("prompt_tokens", "Prompt tokens, as sent.")
         self.cached_tokens = counter("cached_tokens", "Prompt tokens found in the cache.")
         self.output_tokens = counter("output_tokens", "Tokens of finished answers.")
-        self.kv_reads = counter("kv_reads", "KV entries read in decoding.")
+        self.kv_reads = counter("kv_reads", "KV entries read in decoding and checks.")
         self.kv_reads_avoided = counter("kv_reads_avoided", "Reads saved against keeping images.")
-        self.kv_reads_added = counter("kv_reads_added", "Reads that a re-prefill cost, not saved.")
+        self.kv_reads_added = counter("kv_reads_added", "Reads beyond those of keeping images.")
         self.recomputed_tokens = counter("recomputed_tokens", "Tokens prefilled for revisits.")
+        self.checks = counter("checks", "Drafted blocks that were checked against the image.")
+        self.rejections = counter("rejections", "Checks that rejected a drafted token.")
+        self.dropped_tokens = counter("dropped_tokens", "Drafted tokens that were thrown away.")
         self.withdrawals = counter("withdrawals", "Times that images left.", "reason")
         self.revisits = counter("revisits", "Times that images were to return.", "kind", "reason")
         self.engine_restarts = Counter(
@@ -129,6 +132,9 @@ class Observation:
             metrics.kv_reads_avoided.labels(policy).inc(max(saved, 0))
             metrics.kv_reads_added.labels(policy).inc(max(-saved, 0))
             metrics.recomputed_tokens.labels(policy).inc(report["recomputed_tokens"])
+            metrics.checks.labels(policy).inc(report["checks"])
+            metrics.rejections.labels(policy).inc(report["rejections"])
+            metrics.dropped_tokens.labels(policy).inc(report["dropped_tokens"])
             for event in report["events"]:
                 if event["kind"] == "withdraw":
                     metrics.withdrawals.labels(policy, event["reason"]).inc()

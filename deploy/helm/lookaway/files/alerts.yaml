@@ -104,8 +104,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Requests want {{ $value | humanizePercentage }} of the KV pools.
-          description: Add replicas, or withdraw images sooner.
+          description: Add replicas, or host memory if the copies of images have used theirs up.
 
+      # `auto` keeps images while the engine has room, so this is silent under a light load.
       - alert: LookawaySavingsGone
         expr: |
           sum by (namespace, job) (rate(lookaway_kv_reads_avoided_total[1h]))
@@ -113,11 +114,13 @@ groups:
           and
           sum by (namespace, job) (rate(lookaway_kv_reads_avoided_total[1d]))
           / sum by (namespace, job) (rate(lookaway_kv_reads_total[1d])) > 0.1
+          and
+          avg by (namespace, job) (avg_over_time(lookaway_kv_load[1h])) > 0.8
         for: 30m
         labels: {severity: info}
         annotations:
-          summary: Withdrawal saved KV reads in the last day, and has stopped.
-          description: See whether the policy, the model, or the size of the images has changed.
+          summary: Withdrawal saved KV reads in the last day, and has stopped under load.
+          description: See whether rejections rose, or the policy, model or image size changed.
 
   - name: lookaway.batches
     rules:
