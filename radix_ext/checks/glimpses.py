@@ -39,7 +39,6 @@ def choose_first_glimpses(scheduler: Scheduler, watch: Watch, reqs: Sequence[Vis
 def choose_glimpse(scheduler: Scheduler, req: VisionReq, queries: Queries) -> None:
     """The image must be in view."""
     view = req.view
-    assert view
     slots = row_of(req, scheduler.tree_cache)[: len(view.prompt.ids)].long()
     drawn = torch.zeros(len(slots), device=slots.device)
     pool = scheduler.token_to_kv_pool_allocator.get_kvcache()

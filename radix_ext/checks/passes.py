@@ -63,7 +63,6 @@ def run_pass(
     the pool must have room for the rest. The rows then end with the last token fed.
     """
     for req, fed in tokens.items():
-        assert req.view
         assert not req.view.hidden
         cut_row(req, fed.start, scheduler.tree_cache)
         draft = array("q", req.view.draft)

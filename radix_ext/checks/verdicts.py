@@ -30,8 +30,6 @@ class Verdict(NamedTuple):
 def judge(scheduler: Scheduler, req: VisionReq, logits: torch.Tensor) -> Verdict:
     """`logits` has a row for each drafted token, and one more. It is overwritten."""
     view = req.view
-    assert view
-    assert view.pacing
     batch = batch_of(scheduler, [req])
     info = SamplingBatchInfo.from_schedule_batch(batch, logits.shape[1])
     penalise_block(logits, info.penalizer_orchestrator, req.output_ids, view.draft)
@@ -43,7 +41,7 @@ def judge(scheduler: Scheduler, req: VisionReq, logits: torch.Tensor) -> Verdict
 
     scores = _scores(req, logits, info)
     draft = to_device(torch.tensor([*view.draft, -1]), batch.device)
-    accepts = scores.accepts(draft, view.pacing.rules.tolerance)
+    accepts = scores.accepts(draft, req.pacing.rules.tolerance)
     passed, best = torch.stack([accepts, scores.best()]).tolist()
     first = len(req.output_ids)
     accepted = next(i for i, ok in enumerate(passed) if not ok or first + i in view.reject_at)
@@ -67,7 +65,6 @@ def judge(scheduler: Scheduler, req: VisionReq, logits: torch.Tensor) -> Verdict
 def _scores(req: VisionReq, logits: torch.Tensor, info: SamplingBatchInfo) -> Scores:
     if is_greedy(req):
         return greedy_scores(logits)
-    assert req.view
     keys = [noise_key(req.view.seed, len(req.output_ids) + i) for i in range(len(logits))]
     return noisy_scores(
         (logits / info.temperatures).softmax(-1),

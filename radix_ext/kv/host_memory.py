@@ -39,7 +39,6 @@ def _gpus_in_machine() -> int:
 def has_room(req: VisionReq, live: Sequence[Req], tree: BasePrefixCache, limit: int) -> bool:
     """When memory is full, older copies stay: they are wanted sooner."""
     view = req.view
-    assert view
     if view.host_copy or _shared_copy(req, live):
         return True
     return HostCopy.size(kv_buffers(tree), view.prompt.image_tokens) + host_bytes(live) <= limit
@@ -48,7 +47,6 @@ def has_room(req: VisionReq, live: Sequence[Req], tree: BasePrefixCache, limit: 
 def keep_copy(req: VisionReq, live: Sequence[Req], tree: BasePrefixCache, limit: int) -> None:
     """Before a withdrawal."""
     view = req.view
-    assert view
     if view.host_copy or not _may_restore(view):
         return
     fits = has_room(req, live, tree, limit)
@@ -71,7 +69,6 @@ def host_bytes(live: Sequence[Req]) -> int:
 
 
 def _shared_copy(req: VisionReq, live: Sequence[Req]) -> HostCopy | None:
-    assert req.view
     ours = req.view.prompt
     for other in live:
         view = view_of(other)

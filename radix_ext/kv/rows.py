@@ -82,13 +82,11 @@ def row_of(req: VisionReq, tree: BasePrefixCache) -> torch.Tensor:
 
 def image_slots(req: VisionReq, tree: BasePrefixCache) -> torch.Tensor:
     """Where the images in view are."""
-    assert req.view
     row = row_of(req, tree)
     return torch.cat([row[span.start : span.stop] for span in req.view.context.image_spans])
 
 
 def tree_has_image(req: VisionReq, tree: BasePrefixCache) -> bool:
-    assert req.view
     context = req.view.context
     key = RadixKey(context.ids, req.extra_key, cache_salt=req.cache_salt)
     return tree.tree_core.match_full_device_prefix(key)[0] >= context.image_spans[-1].stop
@@ -97,7 +95,6 @@ def tree_has_image(req: VisionReq, tree: BasePrefixCache) -> bool:
 def _next_view(req: VisionReq, away: bool, tree: BasePrefixCache) -> _Change:
     """Find the longest prefix that it shares with the tree."""
     view = req.view
-    assert view
     context = view.context
     if req.step == 0 and req.prefix_len < req.extend_end:
         # The prefill's result is still in flight, and would come too late to share the image.
@@ -117,7 +114,6 @@ def _next_view(req: VisionReq, away: bool, tree: BasePrefixCache) -> _Change:
 
 def _has_image(change: _Change) -> bool:
     view = change.req.view
-    assert view
     in_tree = change.shared >= view.context.image_spans[-1].stop
     return in_tree or not view.hidden or view.host_copy is not None
 
@@ -125,7 +121,6 @@ def _has_image(change: _Change) -> bool:
 def _slots_needed(change: _Change, tree: BasePrefixCache) -> int:
     """Beyond those that the request owns."""
     req, view, kv = change.req, change.req.view, change.req.kv
-    assert view
     # A replay or a check has known tokens still to prefill, and cannot wait for room then.
     known = view.context.length_before(max(req.step, len(req.output_ids) + len(view.draft)))
     needed = ceil_align(known - change.hidden - change.shared, tree.page_size)
@@ -156,7 +151,6 @@ def _move_lock(req: VisionReq, node: object, tree: BasePrefixCache) -> None:
 def _let_go(change: _Change, tree: BasePrefixCache) -> _Plan:
     """Free the request's pages that the next row has no use for."""
     req, view, kv, page = change.req, change.req.view, change.req.kv, tree.page_size
-    assert view
     whole = kv.kv_committed_len + view.hidden
     place_now = np.full(whole, -1)
     place_now[view.tokens_in_row(whole, bool(view.hidden))] = np.arange(kv.kv_committed_len)
@@ -185,7 +179,6 @@ def _fill_rows(plans: list[_Plan], tree: BasePrefixCache) -> None:
     allocator, buffers = tree.token_to_kv_pool_allocator, kv_buffers(tree)
     sources, targets, restores = [], [], []
     for (req, hidden, shared, _), slots, stays, on_host in plans:
-        assert req.view
         fresh, copied = (~stays).nonzero()[0], (~stays & ~on_host).nonzero()[0]
         sources.append(_at(slots, copied))
         if paged := ceil_align(len(fresh), tree.page_size):

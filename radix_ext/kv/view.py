@@ -89,8 +89,8 @@ class VisionReq(Req):
     (`kv`, `prefix_len`, `extend_end`, the fill ids) counts only the tokens in view.
     """
 
-    view: View | None = None
-    """Set when the request is first queued, unless it is refused."""
+    view: View
+    """Set when the request is first queued, unless it is refused. If in doubt, use `view_of`."""
     open_ended: bool = False
     """The client set no limit on the output."""
 
@@ -105,8 +105,13 @@ class VisionReq(Req):
 
         Counted from the KV, because `output_ids` lags under overlap scheduling.
         """
-        assert self.view
         return self.kv.kv_committed_len + self.view.hidden - self.view.context.length_before(0)
+
+    @property
+    def pacing(self) -> Pacing:
+        """Of a checked request."""
+        assert self.view.pacing
+        return self.view.pacing
 
     @property
     def tokens_left(self) -> int:
@@ -123,7 +128,6 @@ class VisionReq(Req):
 
     def drop_draft(self) -> None:
         view = self.view
-        assert view
         if self.grammar and view.draft:
             self.grammar.rollback(len(view.draft))
         view.draft, view.draft_has_ended = [], False
@@ -141,7 +145,7 @@ class VisionReq(Req):
 
     def next_event(self, step: int) -> Event | None:
         """The first event to carry out before the pass fed output token `step`."""
-        view = self.view
+        view = view_of(self)
         if view is None or view.schedule is None:
             return None
         view.schedule.advance(self.output_ids, step)
@@ -152,7 +156,7 @@ class VisionReq(Req):
 
     def refresh_fill_ids(self) -> None:
         """Offer for prefill only the tokens that were computed under the present view."""
-        view, event = self.view, self.next_event(len(self.output_ids) - 1)
+        view, event = view_of(self), self.next_event(len(self.output_ids) - 1)
         if view is None or not (view.applied or event):
             super().refresh_fill_ids()
             return
@@ -164,16 +168,17 @@ class VisionReq(Req):
 
     def owned_kv_len(self) -> int:
         # SGLang would cap it at the prompt and the output, which a rebuilt context can exceed.
-        if self.view and (self.view.applied or self.view.hidden):
+        if (view := view_of(self)) and (view.applied or view.hidden):
             return self.kv.kv_committed_len
         return super().owned_kv_len()
 
     def reset_for_retract(self) -> None:
         super().reset_for_retract()
-        if self.view and self.view.schedule:
-            self._rewind(self.view, self.view.schedule)
-        if self.view and self.view.pacing:
-            self._stop_drafting(self.view, self.view.pacing)
+        view = view_of(self)
+        if view and view.schedule:
+            self._rewind(view, view.schedule)
+        elif view and view.pacing:
+            self._stop_drafting(view, view.pacing)
         if self.output_ids:
             # The prompt's log-probabilities are in hand, and this index ignores the view.
             self.logprob_start_len = -1
@@ -208,4 +213,4 @@ class VisionReq(Req):
 
 
 def view_of(req: Req) -> View | None:
-    return req.view if isinstance(req, VisionReq) else None
+    return getattr(req, "view", None)

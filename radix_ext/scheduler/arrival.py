@@ -7,7 +7,7 @@ from sglang.srt.managers.io_struct import TokenizedGenerateReqInput
 from sglang.srt.managers.schedule_batch import Req
 from sglang.srt.managers.scheduler import Scheduler
 
-from radix_ext.kv.view import VisionReq
+from radix_ext.kv.view import VisionReq, view_of
 from radix_ext.policy.option import OptionError
 from radix_ext.scheduler.state import state_of
 
@@ -28,7 +28,7 @@ def create_req(
 
 def open_view(scheduler: Scheduler, req: Req, is_retracted: bool = False) -> None:
     """Runs as the request is queued, when its images have their places in the prompt."""
-    if not isinstance(req, VisionReq) or req.view or req.to_finish or req.finished():
+    if not isinstance(req, VisionReq) or view_of(req) or req.to_finish or req.finished():
         return
     try:
         req.view = state_of(scheduler.tree_cache).intake.open_view(req)

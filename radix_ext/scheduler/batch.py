@@ -8,7 +8,7 @@ from sglang.srt.managers.scheduler import Scheduler
 from sglang.srt.utils.common import ceil_align, ceil_div
 
 from radix_ext.kv.device import to_device
-from radix_ext.kv.view import VisionReq, view_of
+from radix_ext.kv.view import view_of
 from radix_ext.models.mllama import split_lengths
 from radix_ext.policy.payoff import Load
 
@@ -35,7 +35,7 @@ def promised_slots(scheduler: Scheduler, running_batch: ScheduleBatch) -> dict[R
     req = scheduler.chunked_req
     if req is None:
         return {}
-    if isinstance(req, VisionReq) and req.view:
+    if view_of(req):
         tokens = len(req.output_ids) - req.step
     else:
         tokens = req.seqlen - req.kv.kv_committed_len

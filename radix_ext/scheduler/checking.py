@@ -38,7 +38,7 @@ class Round:
         """The others keep their images for a while."""
         live, chosen = live_reqs(self._scheduler, self._batch), []
         for req in reqs:
-            pacing = req.view.pacing
+            pacing = req.pacing
             if req.tokens_left < 2 or not (pacing.rules.forced or self._pays):
                 pacing.keep(req.step, "load")
             elif has_room(req, live, self._tree, self._state.host_limit):
@@ -60,7 +60,7 @@ class Round:
 
         for req in reqs:
             if req.view.hidden:
-                req.view.pacing.withdraw(req.step)
+                req.pacing.withdraw(req.step)
                 req.view.draft_began, req.view.saved_state = self._now, save_state(req, tree)
             else:
                 req.mark_row_exact()
@@ -84,6 +84,7 @@ class Round:
         scheduler, watch = self._scheduler, self._state.watch
         fed = {}
         for req in reqs:
+            assert req.view.host_copy
             req.view.host_copy.drop_fetched()
             load_state(req, req.view.saved_state, self._tree)
             fed[req] = range(len(req.output_ids) - 1, len(req.output_ids) + len(req.view.draft))
@@ -93,9 +94,9 @@ class Round:
             block = commit(req, judge(scheduler, req, seen.logits), scheduler, self._batch)
             if req.finished():
                 continue
-            pacing = req.view.pacing
+            pacing = req.pacing
             pacing.learn(block)
-            stay = min(pacing.leaves_at - req.step, req.tokens_left) if block.rejected else 0
+            stay = min(pacing.leaves_at - req.step, req.tokens_left) if pacing.leaves_at else 0
             self._state.look_share.record(away=block.accepted, in_view=stay)
             if req.view.glimpse_tokens:
                 kept = slice(max(block.committed - _GLIMPSE_QUERIES, 0), block.committed)
@@ -110,14 +111,14 @@ class Round:
 
         scheduler.output_streamer.stream_output(reqs, any(req.return_logprob for req in reqs))
         self._batch.filter_batch()
-        accepted = [req for req in reqs if not req.finished() and req.view.pacing.leaves_at is None]
+        accepted = [req for req in reqs if not req.finished() and req.pacing.leaves_at is None]
         self.withdraw(self.worth_withdrawing(accepted))
 
     def _change(self, withdrawn: dict[VisionReq, bool]) -> list[VisionReq]:
         return change_rows(withdrawn, self._tree, promised_slots(self._scheduler, self._batch))
 
     def _keep_for_lack_of_room(self, req: VisionReq) -> None:
-        req.view.pacing.keep(req.step, "load")
+        req.pacing.keep(req.step, "load")
         self._state.look_share.record(in_view=RETRY_STEPS)
 
     def _retract_one(self) -> None:

@@ -59,7 +59,6 @@ def commit(
     The row must hold the check's KV. It is released if the request finishes.
     """
     view, processor = req.view, scheduler.batch_result_processor
-    assert view
     at, drafted = len(req.output_ids) - 1, len(view.draft)
     req.drop_draft()
     for row, token in enumerate(verdict.tokens):

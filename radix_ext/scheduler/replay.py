@@ -70,6 +70,5 @@ def _room_to_withdraw(req: VisionReq, adder: PrefillAdder) -> int:
     """
     if adder.running_batch.is_empty() or not req.next_event(len(req.output_ids)):
         return 0
-    assert req.view
     leaving = req.view.context.image_tokens - req.view.glimpse_tokens
     return len(req.full_untruncated_fill_ids) - leaving + adder.page_size

@@ -42,7 +42,7 @@ def _run_round(
     now = _shared_clock(scheduler) if any(req.stream for req in paced) else 0
     urgent = [req for req in drafting if _cannot_wait(req, now)]
     leaving = [req for req in paced if req.step >= _leaves_at(req)]
-    on_time = any(req.view.pacing.leaves_for == "after" for req in leaving)
+    on_time = any(req.pacing.leaves_for == "after" for req in leaving)
     if scheduler.forward_ct % between and not (urgent or on_time):
         return
 
@@ -60,9 +60,7 @@ def _run_round(
 
 
 def _leaves_at(req: VisionReq) -> float:
-    assert req.view
-    assert req.view.pacing
-    step = req.view.pacing.leaves_at
+    step = req.pacing.leaves_at
     return float("inf") if step is None else step
 
 
@@ -72,14 +70,11 @@ def _drafted(req: VisionReq) -> int:
 
 
 def _steps_to_check(req: VisionReq) -> int:
-    assert req.view
-    assert req.view.pacing
-    return req.view.pacing.block - _drafted(req)
+    return req.pacing.block - _drafted(req)
 
 
 def _cannot_wait(req: VisionReq, now: float) -> bool:
     view = req.view
-    assert view
     return (
         view.draft_has_ended
         or req.tokens_left <= 1  # The check writes the last.

@@ -12,7 +12,7 @@ from sglang.srt.managers.scheduler import Scheduler
 from radix_ext.checks.glimpses import choose_first_glimpses
 from radix_ext.kv.host_memory import drop_spent_copy, keep_copy
 from radix_ext.kv.rows import change_rows
-from radix_ext.kv.view import VisionReq
+from radix_ext.kv.view import VisionReq, view_of
 from radix_ext.policy.report import Event
 from radix_ext.scheduler.batch import (
     finish_running_pass,
@@ -80,8 +80,8 @@ def choose_glimpses(
     return failed
 
 
-def _due_event(req: object) -> Event | None:
-    if not isinstance(req, VisionReq) or req.view is None or req.view.schedule is None:
+def _due_event(req: VisionReq) -> Event | None:
+    if not ((view := view_of(req)) and view.schedule):
         return None
     step = req.step
     event = req.next_event(step)
@@ -99,7 +99,6 @@ def _rebuild(
     reqs = [req for req in events if not req.finished()]
     retract(reqs, scheduler, running_batch)
     for req in reqs:
-        assert req.view
         kind = events[req].kind
         req.view.recomputing |= kind == "restore"
         if kind == "reprefill":
