@@ -6,6 +6,7 @@ import os
 import pytest
 
 from lookaway.cli import main
+from lookaway.evaluation.arms import Arm
 from lookaway.models.model import Model
 from lookaway.protocol.chat import ChatRequest
 from radix_ext.settings import PROFILE_VARIABLE
@@ -45,15 +46,23 @@ def test_the_default_policies_where_the_image_is_needed(evaluate, tmp_path):
     assert all(scores[name]["checks"] and scores[name]["acted"] for name in checked)
 
 
-def test_policies_that_do_not_act_or_are_refused(evaluate, capsys):
-    policies = ["--policy=auto", "--policy=mvw:after=99", "--policy=checked:pool=2"]
+def test_policies_that_do_not_act(evaluate, capsys):
+    policies = ["--policy=auto", "--policy=mvw:after=99"]
     summary = evaluate([{"question": "think for ever", "answer": 1}], *policies)
     assert list(summary["policies"]) == ["off", "auto", "mvw:after=99", "no image"]
     assert summary["policies"]["auto"]["conclusion"] == "not tested: it did not act"
-    assert "pool" in summary["left_out"]["checked:pool=2"]
     said = capsys.readouterr().out
     assert "Measure `checked` instead" in said
     assert "mvw:after=99 did not act" in said
+
+
+def test_a_policy_that_the_service_refuses_costs_no_other(evaluate, monkeypatch):
+    """The command would refuse this option itself. A model's own refusal arrives the same way."""
+    arms = [Arm("refused", {"policy": "checked", "pool": 2}), Arm.of({"policy": "mvw"})]
+    monkeypatch.setattr("lookaway.cli.evaluate.default_arms", lambda after: arms)
+    summary = evaluate(solved(1))
+    assert list(summary["policies"]) == ["off", "mvw", "no image"]
+    assert summary["left_out"]["refused"].startswith("vision.pool: ")
 
 
 def test_traffic(evaluate, tmp_path, capsys):
@@ -70,16 +79,18 @@ def test_traffic(evaluate, tmp_path, capsys):
     summary = evaluate(tmp_path / "batch.jsonl", "--after=0")
     assert sorted(summary["left_out"]) == ["line 5", "line 6"]
 
+    found = answers(tmp_path)
+    for policy in ("off", "checked:after=0,tolerance=1"):
+        assert found[policy, "tool"]["tool_calls"] == 'add{"a": 2, "b": 3}'
+        assert found[policy, "stop"]["reasoning"] == "Thought 1; Thought 2; Thought 3; "
+        assert found[policy, "text"]["seed"] == 5
+
     blind, exact = (summary["policies"][n] for n in ("mvw:after=0", "checked:after=0,tolerance=1"))
     assert (blind["problems"], blind["acted"], round(blind["agreement"]["value"])) == (4, 3, 67)
     assert (blind["rejections_in_100"], exact["agreement"]["value"]) == (None, 100)
     assert blind["kv_reads_saved"] > 0
     assert "as under `mvw`, 1 of 3 answers had a token" in capsys.readouterr().out
 
-    found = answers(tmp_path)
-    assert found["off", "tool"]["tool_calls"] == 'add{"a": 2, "b": 3}'
-    assert found["off", "stop"]["reasoning"] == "Thought 1; Thought 2; Thought 3; "
-    assert found["mvw:after=0", "text"]["seed"] == 5
     report = (tmp_path / "out" / "report.html").read_text()
     assert report.count("<article>") == report.count("image/jpeg") == 1
     assert "<script>" not in report
