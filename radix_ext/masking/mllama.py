@@ -26,16 +26,23 @@ class MaskedMllama(MaskedModel):
     def _logits(self, inputs: dict[str, Any], fed: torch.Tensor, sees: torch.Tensor) -> Any:
         prompt = inputs["input_ids"][0]
         ids = torch.cat([prompt, fed])[None]
-        sees = torch.cat([torch.ones_like(prompt, dtype=torch.bool), sees])
+        sees = torch.cat([sees.new_ones(len(prompt), sees.shape[1]), sees])
         inputs = inputs | {"input_ids": ids, "attention_mask": None}
         if "pixel_values" in inputs:  # With no mask, `transformers` makes cross-attention causal.
             tiles = inputs["aspect_ratio_mask"].shape[1:]
             inputs["cross_attention_mask"] = torch.ones(*ids.shape, *tiles)
 
+        def hide_tokens(_: object, args: Any, kwargs: dict[str, Any]) -> Any:
+            visible = sees | ~sees.any(1, keepdim=True)  # An empty row would give NaN.
+            return args, kwargs | {"cross_attention_mask": visible[None, None]}
+
         def skip_layer(_: object, args: tuple[torch.Tensor], output: torch.Tensor) -> torch.Tensor:
-            return torch.where(sees[:, None], output, args[0])
+            return torch.where(sees.any(1, keepdim=True), output, args[0])
 
         with ExitStack() as hooks:
             for layer in self._cross_layers:
                 hooks.enter_context(layer.register_forward_hook(skip_layer))
+                if sees.shape[1] > 1:
+                    hook = layer.register_forward_pre_hook(hide_tokens, with_kwargs=True)
+                    hooks.enter_context(hook)
             return self.model(**inputs, logits_to_keep=len(fed) + 1).logits[0]

@@ -42,7 +42,10 @@ class MaskedModel:
         return [[math.isqrt(length)] * 2 for length in run_lengths]
 
     def _logits(self, inputs: dict[str, Any], fed: torch.Tensor, sees: torch.Tensor) -> Any:
-        """After the prompt and after each `fed` token, which `sees` the image or does not."""
+        """After the prompt and after each `fed` token.
+
+        `sees` is [fed tokens, image tokens], or [fed tokens, 1] if each sees all of them or none.
+        """
         ids = torch.cat([inputs["input_ids"][0], fed])
         inputs = {name: value for name, value in inputs.items() if name != "mm_token_type_ids"}
         inputs |= {"input_ids": ids[None], **self._mask_and_positions(ids, sees, inputs)}
@@ -51,12 +54,9 @@ class MaskedModel:
     def _mask_and_positions(
         self, ids: torch.Tensor, sees: torch.Tensor, grids: Mapping[str, Any]
     ) -> dict[str, Any]:
-        config = self.model.config
-        types = (ids == config.image_token_id).int()
-        if "video_grid_thw" in grids:
-            types[ids == config.video_token_id] = 2
+        types = self._token_types(ids, grids)
         visible = torch.ones(len(ids), len(ids), dtype=torch.bool).tril()
-        visible[len(ids) - len(sees) :] &= sees[:, None] | (types == 0)
+        visible[len(ids) - len(sees) :, types != 0] &= sees
 
         positions = torch.arange(len(ids))[None]
         if hasattr(self.model.model, "get_rope_index") and types.any():
@@ -67,11 +67,19 @@ class MaskedModel:
             )
         return {"attention_mask": visible[None, None], "position_ids": positions}
 
+    def _token_types(self, ids: torch.Tensor, grids: Mapping[str, Any]) -> torch.Tensor:
+        """0 for text, 1 for an image and 2 for a video."""
+        config = self.model.config
+        types = (ids == config.image_token_id).int()
+        if "video_grid_thw" in grids:
+            types[ids == config.video_token_id] = 2
+        return types
+
 
 def fed_tokens(output_ids: Sequence[int], changes: Changes) -> tuple[torch.Tensor, torch.Tensor]:
-    """The output tokens that the model is fed, and whether each of them sees the image."""
+    """The output tokens that the model is fed, and a column of whether each sees the image."""
     fed = torch.tensor(output_ids[:-1], dtype=torch.long)
-    sees = torch.ones(len(fed), dtype=torch.bool)
+    sees = torch.ones(len(fed), 1, dtype=torch.bool)
     for at, kind in changes:
         sees[at:] = kind != "withdraw"
     return fed, sees

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from PIL.Image import Image
 from torch.nn.functional import interpolate
-from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
+from radix_ext.masking.attention import attending_with
 from radix_ext.masking.model import MaskedModel
 
 Probe = Callable[[int, torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
@@ -88,13 +88,8 @@ def _probing(masked: MaskedModel, probe: Probe) -> Iterator[None]:
         mask = probe(module.layer_idx, query[0] * scaling, keys[0], causal)[None, None]
         return sdpa_attention_forward(module, query, keys, values, mask, scaling=scaling, **kwargs)
 
-    AttentionInterface.register("probed", attend)
-    config = masked.model.get_decoder().config
-    usual, config._attn_implementation = config._attn_implementation, "probed"
-    try:
+    with attending_with(masked.model, attend):
         yield
-    finally:
-        config._attn_implementation = usual
 
 
 def _image_places(masked: MaskedModel, inputs: dict[str, Any]) -> torch.Tensor:
