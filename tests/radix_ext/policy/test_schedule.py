@@ -21,9 +21,8 @@ def tokens(text):
     return [list(WORDS).index(character) for character in text]
 
 
-def new_schedule(option, prompt="(", image_tokens=1024, copied_tokens=50, fits=True):
-    sizes = {"image_tokens": image_tokens, "copied_tokens": copied_tokens}
-    rules = resolve(parse_option(option), PROFILE, **sizes)
+def new_schedule(option, prompt="(", fits=True):
+    rules = resolve(parse_option(option), PROFILE)
     reasoning = ReasoningTracker(PROFILE.markers, VOCABULARY, tokens(prompt))
     return Schedule(rules, VOCABULARY, reasoning, fits)
 
@@ -43,7 +42,7 @@ def mvw(**fields):
     return {"policy": "mvw", "look_for": 2, **fields}
 
 
-AUTO = {"policy": "auto", "look_for": 2}
+CUED = mvw(revisit="restore")
 
 
 @pytest.mark.parametrize(
@@ -65,15 +64,11 @@ AUTO = {"policy": "auto", "look_for": 2}
             ".........",
             "4 withdraw after, 5 restore revisit_at, 8 withdraw look_for",
         ),
-        (mvw(revisit="restore"), "(", "....L", "4 withdraw after, 5 restore cue"),
-        (AUTO, "(", "..).......", ""),
-        (AUTO, "", "..........", ""),
-        (AUTO, "()", "..........", ""),
-        (AUTO, "", ".....(.....", "10 withdraw after"),
-        (AUTO | {"after": 3}, "", ".....", "3 withdraw after"),
-        (AUTO | {"max_revisits": 0}, "(", "....L..", "4 withdraw after"),
+        (CUED, "(", "....L", "4 withdraw after, 5 restore cue"),
+        (CUED | {"after": 3}, "", ".....", "3 withdraw after"),
+        (CUED | {"max_revisits": 0}, "(", "....L..", "4 withdraw after"),
         (
-            AUTO,
+            CUED,
             "(",
             "L....L...L...L..",
             "4 withdraw after, 6 restore cue, 8 withdraw look_for, "
@@ -89,13 +84,6 @@ def test_when_each_policy_acts(option, prompt, output, expected):
     assert summary(follow(new_schedule(option, prompt), output).events) == expected
 
 
-@pytest.mark.parametrize(("image", "copied"), [(1023, 50), (2000, 2000)])
-def test_auto_keeps_an_image_that_would_not_pay(image, copied):
-    assert follow(new_schedule("auto", "(", image, copied), "." * 9).events == []
-    told = follow(new_schedule(AUTO | {"after": 4}, "(", image, copied), "." * 9)
-    assert summary(told.events) == "4 withdraw after"
-
-
 def test_a_reprefill_that_does_not_fit_leaves_the_rest_as_it_was():
     option = {"policy": "tvc", "after": 3, "revisit_at": [3]}
     schedule = follow(new_schedule(option, fits=False), ".....")
@@ -106,7 +94,7 @@ def test_a_reprefill_that_does_not_fit_leaves_the_rest_as_it_was():
 texts = st.text(st.sampled_from("....()LW"), max_size=30)
 steps = st.integers(0, 20)
 options = st.fixed_dictionaries(
-    {"policy": st.sampled_from(["mvw", "tvc", "auto"])},
+    {"policy": st.sampled_from(["mvw", "tvc"])},
     optional={
         "after": steps,
         "revisit": st.sampled_from(["restore", "reprefill"]),
