@@ -77,8 +77,7 @@ class PagedCpuBackend(TorchNativeAttnBackend):
         outputs = []
         for query, row, length in zip(queries, self._rows, self._lengths.tolist(), strict=True):
             slots = self.req_to_token_pool.req_to_token[row, :length]
-            seen = keys.index_select(0, slots), values.index_select(0, slots)
-            outputs.append(attend(query, *seen, layer.scaling, causal=True))
+            outputs.append(attend(query, keys, values, layer.scaling, causal=True, slots=slots))
         return torch.cat(outputs).flatten(1)
 
     def _is_plain(self, layer: RadixAttention) -> bool:

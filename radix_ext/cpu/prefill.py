@@ -1,4 +1,4 @@
-"""Attention of many queries at once, for prefill and for vision towers.
+"""Attention of many queries at once, for prefill, checks and vision towers.
 
 torch's own multiplies bf16 no faster than fp32, and behind a cached prefix it also computes the
 half that the causal mask hides.
@@ -15,6 +15,7 @@ from torch.nn.functional import pad
 
 from radix_ext.cpu import prefill_tiles
 from radix_ext.cpu.prefill_tiles import (
+    GAP,
     HAS_PAIRS,
     KEYS,
     QUERIES,
@@ -23,7 +24,11 @@ from radix_ext.cpu.prefill_tiles import (
     score_block,
     weigh_block,
 )
-from radix_ext.cpu.simd import LOWEST, checksum, join_torch_threads
+from radix_ext.cpu.simd import LOWEST, as_array, checksum, join_torch_threads
+
+_MOST_TILES = 256 // QUERIES
+"""The queries for which a block of keys and values is gathered once. They stay in the L2 cache."""
+_TASKS_A_WORKER = 3
 
 
 def attend(
@@ -32,33 +37,36 @@ def attend(
     values: torch.Tensor,
     scaling: float | None = None,
     causal: bool = False,
+    slots: torch.Tensor | None = None,
 ) -> torch.Tensor:
-    """All are [tokens, heads, dim]. If `causal`, the queries are those of the last tokens."""
-    length, kv_heads, dim = keys.shape
+    """All are [tokens, heads, dim]. If `causal`, the queries are those of the last tokens.
+
+    With `slots`, only those rows of the keys and values count, in that order.
+    """
+    tokens, heads, dim = query.shape
     pairs = HAS_PAIRS and query.dtype == torch.bfloat16
-    width = dim + -dim % ROWS
+    if slots is not None and not (pairs or keys.dtype == torch.float32):
+        keys, values, slots = keys.index_select(0, slots), values.index_select(0, slots), None
+    rows = np.arange(len(keys), dtype=np.int32) if slots is None else slots.int().numpy()
 
-    def padded(tensor: torch.Tensor, tokens: int) -> torch.Tensor:
-        tensor = tensor if pairs else tensor.float()
-        spare = (0, width - dim, 0, 0, 0, -len(tensor) % tokens)
-        return pad(tensor, spare) if any(spare) else tensor
+    def operand(tensor: torch.Tensor) -> torch.Tensor:
+        return (tensor if pairs else tensor.float()).contiguous()
 
-    def words(tensor: torch.Tensor) -> np.ndarray:
-        return tensor.contiguous().view(torch.float32).numpy()
-
-    key_blocks, value_blocks = (
-        padded(tensor, KEYS).view(-1, KEYS, kv_heads, width) for tensor in (keys, values)
-    )
-    output = torch.empty(*query.shape[:2], width, dtype=torch.float32)
+    spare = -dim % ROWS
+    output = torch.empty(tokens, heads, dim + spare, dtype=torch.float32)
+    workers, kv_heads = join_torch_threads(), keys.shape[1]
+    tiles = math.ceil(tokens * heads / kv_heads / QUERIES)
+    parts = max(math.ceil(tiles / _MOST_TILES), math.ceil(_TASKS_A_WORKER * workers / kv_heads))
     _compile(int(pairs))(
         output.numpy(),
-        words(padded(query, 1)),
-        words(key_blocks.permute(2, 0, 1, 3)),
-        words(value_blocks.permute(2, 0, 3, 1)),
-        length,
-        length - len(query) if causal else length,
+        operand(pad(query, (0, spare)) if spare else query).view(torch.float32).numpy(),
+        as_array(operand(keys)),
+        as_array(operand(values)),
+        rows,
+        len(rows) - tokens if causal else len(rows),
         np.float32((scaling or dim**-0.5) * math.log2(math.e)),
-        join_torch_threads(),
+        math.ceil(tiles / parts),
+        workers,
     )
     return output[..., :dim].to(query.dtype)
 
@@ -69,46 +77,87 @@ def _compile(pairs: int) -> Any:
 
     @numba.njit(parallel=True, cache=True, nogil=True, error_model="numpy")
     def kernel(  # type: ignore[no-untyped-def]
-        output, query, keys, values, length, cached, log2_scaling, workers
+        output, query, keys, values, slots, cached, log2_scaling, tiles, workers
     ):
-        """Query i sees the keys up to `cached + i`."""
+        """Token i sees the keys up to `cached + i`.
+
+        A task takes so many `tiles` of one KV head's queries, which count through its heads first.
+        """
         _ = version
-        tokens, heads, dim = output.shape
-        words, group, tiles = query.shape[2], heads // len(keys), -(-tokens // QUERIES)
+        tokens, heads, width = output.shape
+        length, kv_heads, words = len(slots), keys.shape[1], query.shape[2]
+        group = heads // kv_heads
+        rows = tokens * group
+        parts = -(-rows // (tiles * QUERIES))
 
         for worker in numba.prange(workers):
-            queries = np.empty((words, QUERIES), np.float32)
+            queries = np.empty((tiles, words, QUERIES), np.float32)
+            sums = np.empty((tiles, width, QUERIES), np.float32)
+            tops = np.empty((tiles, QUERIES), np.float32)
+            totals = np.empty((tiles, QUERIES), np.float32)
             scores = np.empty((KEYS, QUERIES), np.float32)
-            sums = np.empty((dim, QUERIES), np.float32)
-            tops = np.empty(QUERIES, np.float32)
-            totals = np.empty(QUERIES, np.float32)
             fades = np.empty(QUERIES, np.float32)
-            # Dealt in turn, because under a causal mask later tiles take longer.
-            for task in range(np.int64(worker), heads * tiles, workers):
-                head, first = task // tiles, task % tiles * QUERIES
-                count = min(QUERIES, tokens - first)
-                for q in range(QUERIES):
-                    tops[q], totals[q] = LOWEST, 0
-                    token = min(first + q, tokens - 1)
-                    for w in range(words):
-                        queries[w, q] = query[token, head, w]
-                for d in range(dim):
-                    for q in range(QUERIES):
-                        sums[d, q] = 0
+            key_block = np.zeros((KEYS, words), np.float32)
+            value_block = np.zeros((KEYS >> pairs, width + GAP), np.float32)
+            # Dealt in turn, because under a causal mask later parts take longer.
+            for task in range(np.int64(worker), kv_heads * parts, workers):
+                kv_head, first = task % kv_heads, task // kv_heads * tiles * QUERIES
+                count = min(tiles * QUERIES, rows - first)
+                used = -(-count // QUERIES)
+                _start(queries, sums, tops, totals, query, kv_head * group, group, first, count)
 
-                for start in range(0, min(cached + first + count, length), KEYS):
-                    score_block(scores, keys[head // group, start // KEYS], queries, words, pairs)
-                    for key in range(max(min(cached + first + 1, length), start), start + KEYS):
-                        blind = QUERIES if key >= length else min(key - cached - first, QUERIES)
-                        for q in range(blind):
-                            scores[key - start, q] = LOWEST
-                    weigh_block(scores, tops, totals, fades, log2_scaling, pairs)
-                    block = values[head // group, start // KEYS]
-                    accumulate_block(sums, block, scores, fades, dim, pairs)
+                for start in range(0, min(cached + (first + count - 1) // group + 1, length), KEYS):
+                    block = slots[start : start + KEYS]
+                    _gather(key_block, value_block, keys, values, block, kv_head, pairs)
+                    for tile in range(used):
+                        row = first + tile * QUERIES
+                        if start > cached + (row + QUERIES - 1) // group:
+                            continue
+                        score_block(scores, key_block, queries[tile], words, pairs)
+                        seen_by_all = min(cached + row // group + 1, length)
+                        for key in range(max(seen_by_all, start), start + KEYS):
+                            blind = QUERIES if key >= length else (key - cached) * group - row
+                            for q in range(min(blind, QUERIES)):
+                                scores[key - start, q] = LOWEST
+                        weigh_block(scores, tops[tile], totals[tile], fades, log2_scaling, pairs)
+                        accumulate_block(sums[tile], value_block, scores, fades, width, pairs)
 
-                for q in range(count):
-                    share = np.float32(1) / totals[q]
-                    for d in range(dim):
-                        output[first + q, head, d] = sums[d, q] * share
+                for i in range(count):
+                    token, head = divmod(first + i, group)
+                    tile, q = divmod(i, QUERIES)
+                    share = np.float32(1) / totals[tile, q]
+                    for d in range(width):
+                        output[token, kv_head * group + head, d] = sums[tile, d, q] * share
 
     return kernel
+
+
+@numba.njit(nogil=True, error_model="numpy")
+def _start(  # type: ignore[no-untyped-def]
+    queries, sums, tops, totals, query, first_head, group, first, count
+):
+    """Lay a task's queries along the lanes. The last fills those that are left over."""
+    sums[:], tops[:], totals[:] = 0, LOWEST, 0
+    for i in range(-(-count // QUERIES) * QUERIES):
+        token, head = divmod(first + min(i, count - 1), group)
+        for word in range(query.shape[2]):
+            queries[i // QUERIES, word, i % QUERIES] = query[token, first_head + head, word]
+
+
+@numba.njit(nogil=True, error_model="numpy")
+def _gather(  # type: ignore[no-untyped-def]
+    key_block, value_block, keys, values, slots, head, pairs
+):
+    """With `pairs`, a word holds two dimensions of one key, or one dimension of two values."""
+    key_rows, value_rows = key_block.view(keys.dtype), value_block.view(values.dtype)
+    for i in range(len(slots)):
+        key, value = keys[slots[i], head], values[slots[i], head]
+        key_row, value_row = key_rows[i], value_rows[i >> pairs]
+        for d in range(len(key)):
+            key_row[d] = key[d]
+        if pairs:
+            for d in range(len(value)):
+                value_row[2 * d + (i & 1)] = value[d]
+        else:
+            for d in range(len(value)):
+                value_row[d] = value[d]

@@ -27,6 +27,8 @@ HAS_PAIRS = bool(_FEATURES.get("avx512bf16"))
 ROWS, QUERIES = (8, 2 * LANES) if _FEATURES.get("avx512f") else (4, LANES)
 KEYS = 64
 """Keys between two rescalings of the running softmax."""
+GAP = 16
+"""Words after each row of values, so that a column does not crowd into a few cache sets."""
 
 _COLUMNS = range(0, QUERIES, LANES)
 
@@ -44,6 +46,7 @@ def _product(
     b: ir.IRBuilder,
     target: Row,
     left: Row,
+    left_strides: tuple[ir.Value, ir.Value],
     right: Row,
     depth: ir.Value,
     fades: Row | None,
@@ -60,8 +63,9 @@ def _product(
     with cgutils.for_range(b, depth) as loop:
         line = right + b.mul(loop.index, I64(QUERIES))
         vectors = {column: (line + column).load() for column in _COLUMNS}
+        first = left + b.mul(left_strides[1], loop.index)
         for row in range(ROWS):
-            word = (left + b.mul(depth, I64(row)) + loop.index).broadcast()
+            word = (first + b.mul(left_strides[0], I64(row))).broadcast()
             for column, vector in vectors.items():
                 total = sums[row, column]
                 b.store(_multiply_add(b, vector, word, b.load(total), pairs), total)
@@ -76,7 +80,7 @@ def score_block(
     """scores[KEYS, QUERIES] = keys[KEYS, words] @ queries[words, QUERIES]."""
     with cgutils.for_range_slice(b, I64(0), I64(KEYS), I64(ROWS)) as (key, _):
         target = scores + b.mul(key, I64(QUERIES))
-        _product(b, target, keys + b.mul(key, words), queries, words, None, pairs)
+        _product(b, target, keys + b.mul(key, words), (words, I64(1)), queries, words, None, pairs)
 
 
 @emitter(types.none)
@@ -124,8 +128,8 @@ def _pair(b: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
 def accumulate_block(
     b: ir.IRBuilder, sums: Row, values: Row, weights: Row, fades: Row, dim: ir.Value, pairs: int
 ) -> None:
-    """sums[dim, QUERIES] = sums * fades + values[dim, words] @ weights[words, QUERIES]."""
-    words = I64(KEYS >> pairs)
+    """sums[dim, QUERIES] = sums * fades + values[words, dim + GAP].T @ weights[words, QUERIES]."""
+    words, strides = I64(KEYS >> pairs), (I64(1), b.add(dim, I64(GAP)))
     with cgutils.for_range_slice(b, I64(0), dim, I64(ROWS)) as (d, _):
         target = sums + b.mul(d, I64(QUERIES))
-        _product(b, target, values + b.mul(d, words), weights, words, fades, pairs)
+        _product(b, target, values + d, strides, weights, words, fades, pairs)

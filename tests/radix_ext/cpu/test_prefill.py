@@ -18,9 +18,10 @@ from radix_ext.cpu.prefill import attend
     tokens=st.integers(1, 150),
     cached=st.just(0) | st.integers(0, 150),
     causal=st.booleans(),
+    in_pool=st.booleans(),
     sharpness=st.sampled_from([0.0, 1.0, 30.0]),
 )
-def test_matches_torch(dtype, tolerance, shape, tokens, cached, causal, sharpness):
+def test_matches_torch(dtype, tolerance, shape, tokens, cached, causal, in_pool, sharpness):
     torch.manual_seed(tokens)
     heads, kv_heads, dim = shape
     query = (torch.randn(tokens, heads, dim) * sharpness).to(dtype)
@@ -29,6 +30,11 @@ def test_matches_torch(dtype, tolerance, shape, tokens, cached, causal, sharpnes
     inputs = (tensor.double().transpose(0, 1) for tensor in (query, keys, values))
     expected = scaled_dot_product_attention(*inputs, mask, enable_gqa=True).transpose(0, 1)
 
-    output = attend(query, keys, values, causal=causal)
+    slots = None
+    if in_pool:
+        slots = torch.randperm(2 * len(keys))[: len(keys)]
+        pool = torch.full((2, 2 * len(keys), kv_heads, dim), torch.nan, dtype=dtype)
+        keys, values = pool.index_copy(1, slots, torch.stack([keys, values]))
+    output = attend(query, keys, values, causal=causal, slots=slots)
     assert output.dtype == dtype
     torch.testing.assert_close(output.double(), expected, atol=tolerance, rtol=0)
