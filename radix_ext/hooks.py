@@ -119,6 +119,7 @@ PLUGIN = (
     Hook(_STREAMER, SUBCLASS, "scheduler.replies.ReportStreamer"),
     Hook(f"{_TOKENIZER}.update_request_meta_info", AROUND, "scheduler.replies.add_to_meta_info"),
     Hook(f"{_CHAT}._generate_stream_content", AFTER, "scheduler.replies.add_to_chat_stream"),
+    Hook(f"{_CHAT}._process_tool_call_stream", AROUND, "patches.tool_calls.parse_in_pieces"),
     # Kimi-VL.
     Hook(_BUILD_MODEL, BEFORE, "cpu.mla.attend_in_latent_space"),
     Hook("layers.rotary_embedding.factory.get_rope_wrapper", AROUND, "cpu.mla.build_portable_rope"),
