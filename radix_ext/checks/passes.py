@@ -62,6 +62,24 @@ def run_pass(
     No other pass may be running. The rows must own their slots from the first such token on, and
     the pool must have room for the rest. The rows then end with the last token fed.
     """
+    seen: dict[VisionReq, Seen] = {}
+    part: dict[VisionReq, range] = {}
+    for req, fed in tokens.items():
+        if part and sum(map(len, part.values())) + len(fed) > most_tokens(scheduler):
+            seen |= _run_part(scheduler, watch, part, with_logits)
+            part = {}
+        part[req] = fed
+    return seen | _run_part(scheduler, watch, part, with_logits)
+
+
+def most_tokens(scheduler: Scheduler) -> int:
+    """In one forward pass. Some back ends size their buffers by it."""
+    return scheduler.chunked_prefill_size or scheduler.max_prefill_tokens
+
+
+def _run_part(
+    scheduler: Scheduler, watch: Watch, tokens: Mapping[VisionReq, range], with_logits: bool
+) -> dict[VisionReq, Seen]:
     for req, fed in tokens.items():
         assert not req.view.hidden
         cut_row(req, fed.start, scheduler.tree_cache)

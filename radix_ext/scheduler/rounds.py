@@ -10,15 +10,17 @@ from collections.abc import Sequence
 from sglang.srt.managers.schedule_batch import Req, ScheduleBatch
 from sglang.srt.managers.scheduler import Scheduler
 
+from radix_ext.checks.passes import most_tokens
 from radix_ext.kv.rows import tree_has_image
 from radix_ext.kv.view import VisionReq, view_of
-from radix_ext.policy.pacing import LONGEST_BLOCK, LONGEST_PAUSE
+from radix_ext.policy.pacing import LONGEST_PAUSE
 from radix_ext.scheduler.batch import finish_running_pass, refresh_lengths
 from radix_ext.scheduler.checking import CHECKS_A_PASS, Round
 from radix_ext.scheduler.state import state_of
 
 _REQUESTS_A_STEP_BETWEEN = 32
 _MOST_STEPS_BETWEEN = 8
+_MOST_STEPS_LATE = 32
 _FETCH_STEPS_AHEAD = 12
 
 
@@ -40,7 +42,7 @@ def _run_round(
     drafting = sorted((req for req in paced if req.view.is_drafting), key=_steps_to_check)
     between = min(1 + len(drafting) // _REQUESTS_A_STEP_BETWEEN, _MOST_STEPS_BETWEEN)
     now = _shared_clock(scheduler) if any(req.stream for req in paced) else 0
-    urgent = [req for req in drafting if _cannot_wait(req, now)]
+    urgent = [req for req in drafting if _cannot_wait(req, now, most_tokens(scheduler))]
     leaving = [req for req in paced if req.step >= _leaves_at(req)]
     on_time = any(req.pacing.leaves_for == "after" for req in leaving)
     if scheduler.forward_ct % between and not (urgent or on_time):
@@ -73,12 +75,13 @@ def _steps_to_check(req: VisionReq) -> int:
     return req.pacing.block - _drafted(req)
 
 
-def _cannot_wait(req: VisionReq, now: float) -> bool:
+def _cannot_wait(req: VisionReq, now: float, pass_tokens: int) -> bool:
     view = req.view
     return (
         view.draft_has_ended
         or req.tokens_left <= 1  # The check writes the last.
-        or _steps_to_check(req) <= -LONGEST_BLOCK // 4
+        or _steps_to_check(req) <= -_MOST_STEPS_LATE
+        or _drafted(req) >= max(pass_tokens - 1, 1)
         or (req.stream and _drafted(req) > 0 and now - view.draft_began >= LONGEST_PAUSE)
     )
 
