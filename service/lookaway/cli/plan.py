@@ -1,8 +1,10 @@
-"""Estimates one replica's throughput and cost, with the image kept and withdrawn."""
+"""Estimates one replica's throughput and cost, under off, checked and mvw."""
 
 import argparse
 import json
-import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from lookaway.cli.flags import (
@@ -16,19 +18,27 @@ from lookaway.client.target import Target
 from lookaway.core.errors import LookawayError
 from lookaway.core.terminal import print_table
 from lookaway.models.model import GPU_MODEL, Model, read_config
+from lookaway.plan.auto import plan_auto
+from lookaway.plan.columns import as_cells, column, describe_auto
 from lookaway.plan.devices import GPUS, measure_cpu
-from lookaway.plan.estimate import Replica, Workload, estimate
+from lookaway.plan.estimate import Replica, Workload, estimate, estimate_checked
 from lookaway.plan.operations import operations_share
 from lookaway.plan.shape import Shape
 from radix_ext.cpu import DEFAULT_POOL_TOKENS, DEFAULT_RUNNING_REQUESTS
 from radix_ext.policy.option import VisionOption
-from radix_ext.policy.rules import resolve
+from radix_ext.policy.rules import (
+    CHECKED_AFTER,
+    CHECKED_GLIMPSE,
+    CheckRules,
+    resolve,
+    resolve_checks,
+)
 
 _VALUE_BYTES = {"bfloat16": 2, "float32": 4}
 _STATIC_SHARE = 0.88
 """Of a GPU's memory, for the weights and the pool."""
 _GPU_RUNNING_REQUESTS = 256
-_HEADROOM = 0.8
+_DEFAULT_REJECTIONS = 0.6
 _DEFAULT_AFTER = 500
 _MOST_TOKENS = 1 << 18
 
@@ -39,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model", help=f"a config.json, a folder or a Hugging Face name (default: {GPU_MODEL})"
     )
     add_url_flag(parser, "--model is used. Only the name of the service's model is read")
-    add_policy_flag(parser, "sets --after and --restored-tokens, as if every cue came")
+    add_policy_flag(parser, "the fields for that policy's column; for mvw, as if every cue came")
     add = parser.add_argument_group("the workload").add_argument
     for flag, least, default, meaning in (
         ("--image-tokens", 0, 4096, "in each request's images"),
@@ -49,10 +59,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         kind = up_to(_MOST_TOKENS, least)
         add(flag, type=kind, default=default, metavar="N", help=f"{meaning} (default: {default})")
     for flag, meaning in (
-        ("--after", f"the image leaves after N tokens (default: {_DEFAULT_AFTER})"),
-        ("--restored-tokens", "the image is back for N tokens in all (default: 0)"),
+        (
+            "--after",
+            f"the image leaves after N tokens (default: {CHECKED_AFTER}; mvw: {_DEFAULT_AFTER})",
+        ),
+        ("--restored-tokens", "mvw: the image is back for N tokens in all (default: 0)"),
     ):
         add(flag, type=up_to(_MOST_TOKENS), metavar="N", help=meaning)
+    add(
+        "--glimpse",
+        type=_below(1),
+        metavar="SHARE",
+        help=f"of the image, which stays in view (default: {CHECKED_GLIMPSE}; mvw: 0)",
+    )
+    add(
+        "--rejections",
+        type=_below(100),
+        default=_DEFAULT_REJECTIONS,
+        metavar="N",
+        help=f"in 100 drafted tokens; `lookaway eval` measures it (default: {_DEFAULT_REJECTIONS})",
+    )
     add("--shared", action="store_true", help="all requests ask about one image")
     add("--target", type=above_zero, metavar="RATE", help="answers a second, to count replicas for")
     add = parser.add_argument_group("the device").add_argument
@@ -77,6 +103,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="GB",
         help="the memory bandwidth reached in practice, a second",
     )
+    add("--copy-gb", type=above_zero, metavar="GB", help="copied from host to GPU, a second")
     add("--teraflops", type=above_zero, metavar="T", help="the arithmetic rate reached in practice")
     add(
         "--pool-tokens",
@@ -95,24 +122,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     policy = parse_policy(args.policy) if args.policy else None
     args.model = _model(args)
-    replica = _replica(args)
-    timing = {"after": _DEFAULT_AFTER, "restored_tokens": 0} | _policy_timing(policy, args)
+    replica, workload = _replica(args), _workload(policy, args)
+    rules = _check_rules(policy, args)
     lengths = args.image_tokens, args.text_tokens, args.output_tokens
-    workload = Workload(*lengths, **timing | given(args, *timing), shared=args.shared)
-    plan = {
-        name: _column(replica, workload, name == "withdrawn", args)
-        for name in ("kept", "withdrawn")
+    seen = operations_share(*lengths, workload.after + workload.restored_tokens)
+    seen += workload.glimpse * (1 - seen)
+    estimates = {
+        "kept": (estimate(replica, workload, withdraws=False), 1.0),
+        "checked": (estimate_checked(replica, workload, rules, args.rejections / 100), None),
+        "withdrawn": (estimate(replica, workload, withdraws=True), seen),
     }
+    plan = {name: column(*each, args.price, args.target) for name, each in estimates.items()}
+    auto = plan_auto(replica, workload)
+    if policy and policy.policy == "auto" and policy.after is not None:
+        auto = auto._replace(checks_from_requests=1)
     if args.json:
-        print(json.dumps({"pool_tokens": replica.pool_tokens, **plan}, indent=1))
+        whole = {"pool_tokens": replica.pool_tokens, **plan, "auto": auto._asdict()}
+        print(json.dumps(whole, indent=1))
         return
     print(f"An estimate for one {args.device}, with a pool of {replica.pool_tokens:,} tokens.\n")
-    cells = [["", "kept", "withdrawn", "ratio"]]
-    for name, kept in plan["kept"].items():
-        withdrawn = plan["withdrawn"][name]
-        shown = (f"{x:,}" if isinstance(x, int) else f"{x:#.3g}" for x in (kept, withdrawn))
-        cells.append([name.replace("_", " "), *shown, f"{withdrawn / kept if kept else 1:.2f}x"])
-    print_table(cells)
+    print_table(as_cells(plan))
+    print(f"\nchecked assumes {args.rejections:g} rejections in 100 tokens. mvw checks nothing.")
+    print(describe_auto(auto))
 
 
 def _model(args: argparse.Namespace) -> str:
@@ -122,41 +153,43 @@ def _model(args: argparse.Namespace) -> str:
     return args.model or GPU_MODEL
 
 
-def _policy_timing(option: VisionOption | None, args: argparse.Namespace) -> dict[str, Any]:
-    if not option:
-        return {}
-    if option.policy == "off":
-        return {"after": args.output_tokens}
-    sizes = {"image_tokens": args.image_tokens, "copied_tokens": args.text_tokens}
-    rules = resolve(option, Model.find(args.model).profile, **sizes)
+def _workload(option: VisionOption | None, args: argparse.Namespace) -> Workload:
+    """With `mvw`'s timing. A flag of its own wins over what the policy implies."""
+    timing: dict[str, Any] = {"after": _DEFAULT_AFTER, "restored_tokens": 0, "glimpse": 0}
+    if option and option.policy == "off":
+        timing["after"] = args.output_tokens
+    elif option and option.policy in ("mvw", "tvc"):
+        timing |= _unchecked_timing(option, args)
+    lengths = args.image_tokens, args.text_tokens, args.output_tokens
+    return Workload(*lengths, **timing | given(args, *timing), shared=args.shared)
+
+
+def _unchecked_timing(option: VisionOption, args: argparse.Namespace) -> dict[str, Any]:
+    rules = resolve(option, Model.find(args.model).profile)
     if rules.for_answer or (rules.revisit == "reprefill" and rules.revisits):
         raise LookawayError(
-            "--policy: the estimate covers neither re-prefills nor for_answer; use mvw or auto"
+            "--policy: the estimate covers neither re-prefills nor for_answer; use checked or mvw"
         )
     after = args.output_tokens if rules.after is None else rules.after
     restores = rules.cue_revisits + sum(after <= at < args.output_tokens for at in rules.revisit_at)
-    return {"after": after, "restored_tokens": restores * rules.look_for}
+    restored = restores * rules.look_for
+    return {"after": after, "restored_tokens": restored, "glimpse": option.glimpse or 0}
 
 
-def _column(
-    replica: Replica, workload: Workload, withdraws: bool, args: argparse.Namespace
-) -> dict[str, Any]:
-    at_once, rate, reads = estimate(replica, workload, withdraws)
-    seen = workload.after + workload.restored_tokens if withdraws else workload.output_tokens
-    column = {
-        "requests_at_once": at_once,
-        "answers_per_second": rate,
-        "million_kv_reads_an_answer": reads / 1e6,
-        "operations_as_in_the_mvw_paper": operations_share(
-            workload.image_tokens, workload.text_tokens, workload.output_tokens, seen
-        ),
-        "device_hours_per_thousand": 1000 / rate / 3600,
-    }
-    if args.price:
-        column["cost_per_thousand"] = args.price * column["device_hours_per_thousand"]
-    if args.target:
-        column["replicas"] = math.ceil(args.target / (_HEADROOM * rate))
-    return column
+def _check_rules(option: VisionOption | None, args: argparse.Namespace) -> CheckRules:
+    if not option or option.policy not in ("checked", "auto"):
+        option = parse_policy("checked")
+    return replace(resolve_checks(option, seeded=False), **given(args, "after", "glimpse"))
+
+
+def _below(limit: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        with suppress(ValueError):
+            if 0 <= float(text) < limit:
+                return float(text)
+        raise argparse.ArgumentTypeError(f"give a number from 0 to under {limit}, not {text!r}")
+
+    return number
 
 
 def _replica(args: argparse.Namespace) -> Replica:
@@ -170,6 +203,7 @@ def _replica(args: argparse.Namespace) -> Replica:
         "memory_bytes": (args.memory_gb, 1e9),
         "bytes_a_second": (args.bandwidth_gb, 1e9),
         "flops": (args.teraflops, 1e12),
+        "host_bytes_a_second": (None if cpu else args.copy_gb, 1e9),
     }
     device = device._replace(**{key: value * unit for key, (value, unit) in given.items() if value})
     spare = _STATIC_SHARE * device.memory_bytes - shape.weights * size

@@ -11,18 +11,21 @@ class Device(NamedTuple):
     step_seconds: float
     """What a decode step costs, whatever it computes."""
     layer_seconds: float = 0
+    host_bytes_a_second: float | None = None
+    """Of copies from the host, which overlap with decoding. A CPU makes its copies itself."""
 
 
-def _gpu(gigabytes: int, terabytes_a_second: float, bf16_teraflops: int) -> Device:
+def _gpu(gigabytes: int, terabytes_a_second: float, bf16_teraflops: int, host_gb: int) -> Device:
     """We assume 80% of the stated bandwidth, half of the arithmetic, and CUDA graphs."""
-    return Device(gigabytes * 1e9, 0.8e12 * terabytes_a_second, 0.5e12 * bf16_teraflops, 1e-3)
+    reached = 0.8e12 * terabytes_a_second, 0.5e12 * bf16_teraflops
+    return Device(gigabytes * 1e9, *reached, 1e-3, host_bytes_a_second=host_gb * 1e9)
 
 
 GPUS = {
-    "h100": _gpu(80, 3.35, 989),
-    "h200": _gpu(141, 4.8, 989),
-    "a100": _gpu(80, 2.04, 312),
-    "l40s": _gpu(48, 0.864, 362),
+    "h100": _gpu(80, 3.35, 989, 50),
+    "h200": _gpu(141, 4.8, 989, 50),
+    "a100": _gpu(80, 2.04, 312, 25),
+    "l40s": _gpu(48, 0.864, 362, 25),
 }
 
 

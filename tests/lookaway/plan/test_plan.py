@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 from lookaway.bench.workloads import GPU, random_model
 from lookaway.cli import main
 from lookaway.models.model import read_config
+from lookaway.plan.checks import count_checks
 from lookaway.plan.devices import GPUS
 from lookaway.plan.estimate import Replica, Workload, estimate
 from lookaway.plan.operations import operations_share
 from lookaway.plan.shape import Shape
 from radix_ext.policy.report import Event, Tokens, build_report
+from radix_ext.policy.rules import CheckRules
 from tests.support.service import KEY
 
 
@@ -86,16 +88,72 @@ def test_operations_are_the_tokens_in_view_summed_over_the_passes(image, text, o
     ("policy", "flags"),
     [
         ("mvw:after=200,revisit_at=[900,1500],look_for=50", "--after=200 --restored-tokens=100"),
-        ("auto", "--after=500 --restored-tokens=128"),
+        ("mvw:revisit=restore,glimpse=0.5", "--after=500 --restored-tokens=128 --glimpse=0.5"),
+        ("checked:after=99,glimpse=0.5", "--after=99 --glimpse=0.5"),
+        ("auto:glimpse=0.25", "--glimpse=0.25"),
         ("off", "--after=3072"),
     ],
 )
 def test_a_policy_stands_for_its_timing(model, capsys, policy, flags):
     def printed(*words):
-        assert main(["plan", "--model", model, *words]) == 0
-        return capsys.readouterr().out
+        assert main(["plan", "--model", model, "--json", *words]) == 0
+        checks = policy.startswith(("checked", "auto"))
+        return json.loads(capsys.readouterr().out)["checked" if checks else "withdrawn"]
 
     assert printed("--policy", policy) == printed(*flags.split()) != printed()
+
+
+@pytest.fixture
+def plan(model, capsys):
+    def run(*flags):
+        assert main(["plan", "--model", model, "--json", *flags]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def test_blocks_grow_while_accepted_and_a_request_that_keeps_failing_keeps_its_image():
+    rules = CheckRules(after=0, glimpse=0.125, tolerance=2, look_for=16, forced=True)
+    passing, failing = (count_checks(rules, 4096, rate) for rate in (0, 1))
+    assert (passing.dropped, passing.looking) == (0, 0)
+    assert passing.drafted + passing.checks == 4095
+    assert 32 <= passing.checks <= 40
+    assert failing.dropped == failing.drafted < 100
+    assert failing.looking + failing.checks == 4095
+
+
+def test_rejections_and_slow_copies_cost_checked_its_gain(plan):
+    def gain(*flags):
+        found = plan(*flags)
+        return found["checked"]["answers_per_second"] / found["kept"]["answers_per_second"]
+
+    assert gain("--rejections=0") > gain() > gain("--rejections=2.8")
+    assert gain("--image-tokens=8192") > gain() > 1.2
+    assert gain("--copy-gb=5") < 0.5
+
+
+def test_host_memory_holds_an_image_for_each_request_and_each_check_copies_one(plan):
+    checked, image_gb = plan()["checked"], 4096 * 144 * 1024 / 1e9
+    assert checked["host_gb_for_images"] == pytest.approx(checked["requests_at_once"] * image_gb)
+    copied = checked["answers_per_second"] * checked["checks_an_answer"] * image_gb
+    assert checked["gb_a_second_copied_for_checks"] == pytest.approx(copied, rel=0.02)
+    assert plan("--shared")["checked"]["host_gb_for_images"] == pytest.approx(image_gb)
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ([], "auto runs as checked from about 29 requests"),
+        (["--image-tokens=500"], "auto runs as off here"),
+        (["--image-tokens=0"], "auto runs as off here"),
+        (["--max-running=4"], "auto runs as off here"),
+        (["--image-tokens=500", "--policy=auto:after=9"], "checked here, under any load"),
+        (["--output-tokens=1", "--pool-tokens=9000"], "from about 2 requests"),
+    ],
+)
+def test_it_says_what_auto_would_do(model, capsys, flags, said):
+    assert main(["plan", "--model", model, *flags]) == 0
+    assert said in capsys.readouterr().out
 
 
 def test_the_model_can_be_that_of_a_running_service(service, capsys, monkeypatch):
@@ -109,7 +167,7 @@ def test_the_model_can_be_that_of_a_running_service(service, capsys, monkeypatch
 def test_cost_and_replicas_follow_the_rate(model, capsys):
     assert main(["plan", "--model", model, "--price", "3", "--target", "10", "--json"]) == 0
     plan = json.loads(capsys.readouterr().out)
-    for column in (plan["kept"], plan["withdrawn"]):
+    for column in (plan["kept"], plan["checked"], plan["withdrawn"]):
         rate = column["answers_per_second"]
         assert column["cost_per_thousand"] == pytest.approx(3000 / 3600 / rate)
         assert column["replicas"] - 1 < 10 / (0.8 * rate) <= column["replicas"]
