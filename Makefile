@@ -23,7 +23,7 @@ $(READY): pyproject.toml requirements.lock | $(BIN)/uv
 
 run: $(READY)
 	@mkdir -p build && $(BIN)/python -m lookaway.examples build/chart.png
-	$(BIN)/lookaway ask build/chart.png "Describe this chart in one sentence." --after 18
+	$(BIN)/lookaway ask build/chart.png "Describe this chart in one sentence." --after 4
 
 serve: $(READY)
 	exec $(BIN)/lookaway serve

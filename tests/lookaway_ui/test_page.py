@@ -100,6 +100,21 @@ def test_a_photo_is_answered_with_math_marks_and_a_plot(page):
     assert page.tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+def test_auto_is_forced_to_check_and_mvw_is_sent_no_tolerance(page):
+    page.attach("photo.png", saved("PNG"))
+    for label, option in (("Look away after", "0 tokens"), ("Glimpse", "nothing")):
+        page.choose(label, option)
+    page.choose("Tolerance", "1: as off")
+    page.send("about pens")
+    expect(page.summary).to_contain_text("against the image rejected nothing")
+
+    page.choose("Policy", "mvw: withdraw for good")
+    expect(page.tab.get_by_label("Tolerance").locator("visible=true")).to_be_disabled()
+    page.send("And again, about pens?")
+    expect(page.summary).to_contain_text("fewer KV reads")
+    expect(page.summary).not_to_contain_text("check")
+
+
 def test_stop_frees_the_engine_and_a_follow_up_keeps_the_picture(page, service):
     service.slow_down(0.05)
     page.box.evaluate(PASTE, base64.b64encode(saved("PNG")).decode())
@@ -141,10 +156,13 @@ def test_two_policies_side_by_side_on_an_example(page):
     page.tab.get_by_role("tab", name="Compare").click()
     page.tab.get_by_role("button", name="Price list").locator("visible=true").click()
     page.wait_for_attachment()
+    after = page.tab.get_by_label("Look away after").locator("visible=true").last
+    expect(after).to_have_value("32 tokens")
+    page.choose("Look away after", "8 tokens")
     page.send("Tell me about pens")
     rows = page.tab.locator("#comparison tr")
     expect(rows.last).to_contain_text("fewer")
-    expect(rows.first.locator("th")).to_have_text(["", "A: off", "B: mvw"])
+    expect(rows.first.locator("th")).to_have_text(["", "A: off", "B: auto"])
     held = rows.filter(has_text="Mean KV held").locator("td").all_inner_texts()[1:]
     kept, withdrawn = (float(cell.split()[0]) for cell in held)
     assert withdrawn < kept

@@ -42,7 +42,7 @@ def draw_batch_tab(api_url: str, card: ModelCard) -> None:
         with gr.Column():
             task = gr.Dropdown(_TASKS, value="", label="Task", filterable=False)
             question = gr.Textbox(label="Question, for problems that have none")
-            picker = controls.Picker.draw(card, "auto")
+            picker = controls.Picker.draw()
     with gr.Row():
         start, stop = gr.Button("Start or go on", variant="primary"), gr.Button("Stop")
     progress = gr.HTML(elem_id="progress")
@@ -50,16 +50,11 @@ def draw_batch_tab(api_url: str, card: ModelCard) -> None:
     preview = gr.HTML(elem_id="preview")
 
     def work(
-        files: list[str] | None,
-        task: str,
-        question: str,
-        policy: str,
-        after: int,
-        request: gr.Request,
+        request: gr.Request, files: list[str] | None, task: str, question: str, *choices: Any
     ) -> Iterator[dict[Any, Any]]:
         address, vision = (
             service.address_for(api_url, request),
-            controls.request_fields(card, policy, after)["vision"],
+            controls.request_fields(card, *choices)["vision"],
         )
         given = {"task": task, "question": question.strip(), "vision": vision}
         defaults = {name: value for name, value in given.items() if value}
@@ -101,7 +96,7 @@ def draw_batch_tab(api_url: str, card: ModelCard) -> None:
                 preview: _framed(out / REPORT),
             }
 
-    inputs = [uploads, task, question, picker.policy, picker.after]
+    inputs = [uploads, task, question, *picker]
     working = start.click(work, inputs, [progress, downloads, preview], show_progress="hidden")
     stop.click(
         lambda: "<p>Stopped. Start again with the same files to continue.</p>",

@@ -13,11 +13,10 @@ from lookaway.core.json_type import Json
 from lookaway_ui import controls, savings, service
 from lookaway_ui.turns import Turn
 
-_WHY_NOT_AUTO = (
-    "This model does not reason, and `auto` withdraws only inside reasoning, so here it never "
-    "acts. The examples choose `mvw` to show a withdrawal."
+_ABOUT_AUTO = (
+    "`auto` withdraws an image only while that pays, and checks every token against it. Choose a "
+    "count under *Look away after* to force it, as the examples do."
 )
-_WHY_NOT_AUTO_ON_SMALL = "`auto` leaves small images in view, so the examples choose `mvw`."
 
 
 def draw_chat_tab(api_url: str, card: ModelCard) -> None:
@@ -32,15 +31,15 @@ def draw_chat_tab(api_url: str, card: ModelCard) -> None:
             )
             box = controls.question_box()
         with gr.Column(scale=2):
-            picker = controls.Picker.draw(card, "auto" if card.reasons else "mvw")
-            gr.Markdown(_WHY_NOT_AUTO_ON_SMALL if card.reasons else _WHY_NOT_AUTO)
+            picker = controls.Picker.draw()
+            gr.Markdown(_ABOUT_AUTO)
             controls.example_buttons(card, box, picker)
             summary = gr.Markdown(elem_id="summary")
             plot = savings.empty_plot()
             new_chat = gr.Button("New chat", size="sm")
 
     async def answer(
-        asked: Json, history: list[Turn], policy: str, after: int, request: gr.Request
+        request: gr.Request, asked: Json, history: list[Turn], *choices: Any
     ) -> AsyncIterator[dict[Any, Any]]:
         address = service.address_for(api_url, request)
         with controls.errors_as_toasts():
@@ -49,7 +48,7 @@ def draw_chat_tab(api_url: str, card: ModelCard) -> None:
             earlier = _shown(history) + turn.shown_question()
             history.append(turn)
             yield {chat: earlier + turn.shown_answer(), box: controls.busy(value=None), summary: ""}
-            fields = {"messages": messages, **controls.request_fields(card, policy, after)}
+            fields = {"messages": messages, **controls.request_fields(card, *choices)}
             try:
                 async with aclosing(service.stream(address, fields, turn.answer)) as s:
                     async for _ in s:
@@ -78,7 +77,7 @@ def draw_chat_tab(api_url: str, card: ModelCard) -> None:
 
     answering = box.submit(
         answer,
-        [box, turns, picker.policy, picker.after],
+        [box, turns, *picker],
         [chat, box, summary, plot],
         show_progress="hidden",
     )

@@ -16,6 +16,7 @@ from lookaway_ui import controls, savings, service
 from lookaway_ui.turns import Turn
 
 _SIDES = ("A", "B")
+_FIGURES = ("First token", "Writing", "Tokens", "Mean KV held", "Checks / rejections", "KV reads")
 
 
 def draw_compare_tab(api_url: str, card: ModelCard) -> None:
@@ -23,9 +24,9 @@ def draw_compare_tab(api_url: str, card: ModelCard) -> None:
     examples = gr.Column()
     pickers, panes = [], []
     with gr.Row():
-        for side, policy in zip(_SIDES, ("off", "mvw"), strict=True):
+        for side, policy in zip(_SIDES, ("off", "auto"), strict=True):
             with gr.Column():
-                pickers.append(controls.Picker.draw(card, policy, f"Policy {side}"))
+                pickers.append(controls.Picker.draw(policy, f"Policy {side}"))
                 panes.append(controls.transcript(260, label=side, elem_id=f"pane-{side}"))
     with examples:
         controls.example_buttons(card, box, pickers[1])
@@ -44,12 +45,13 @@ def draw_compare_tab(api_url: str, card: ModelCard) -> None:
                 pane: [] for pane in panes
             }
             # One after the other, or each would be timed with the other's work.
-            for side, pane, policy, after in zip(
-                _SIDES, panes, choices[::2], choices[1::2], strict=True
+            half = len(choices) // 2
+            for side, pane, own in zip(
+                _SIDES, panes, (choices[:half], choices[half:]), strict=True
             ):
                 turn = replace(question, answer=Answer())
                 yield {pane: turn.shown_answer()}
-                fields = controls.request_fields(card, policy, after)
+                fields = controls.request_fields(card, *own)
                 steps = service.stream(address, {"messages": messages, **fields}, turn.answer)
                 try:
                     async with aclosing(steps):
@@ -68,7 +70,7 @@ def draw_compare_tab(api_url: str, card: ModelCard) -> None:
                 plot: savings.plot(answers, token_bytes),
             }
 
-    choices = [part for picker in pickers for part in (picker.policy, picker.after)]
+    choices = [part for picker in pickers for part in picker]
     comparing = box.submit(
         compare, [box, *choices], [box, table, plot, *panes], show_progress="hidden"
     )
@@ -77,7 +79,8 @@ def draw_compare_tab(api_url: str, card: ModelCard) -> None:
 
 def _table(answers: dict[str, Answer], token_bytes: int) -> str:
     def column(name: str, answer: Answer) -> tuple[str, ...]:
-        usage = answer.usage
+        usage, report = answer.usage, answer.report
+        assert report
         cached = usage["prompt_tokens_details"]["cached_tokens"] / usage["prompt_tokens"]
         return (
             name,
@@ -86,9 +89,9 @@ def _table(answers: dict[str, Answer], token_bytes: int) -> str:
             f"{answer.seconds - answer.first_token_seconds:.2f} s",
             f"{usage['completion_tokens']:,}",
             f"{savings.mean_mib(answer, token_bytes):,.1f} MiB",
+            " / ".join(f"{report[name]:,}" for name in ("checks", "rejections")),
             savings.reads_change(answer),
         )
 
-    heads = ("", "---", "First token", "Writing", "Tokens", "Mean KV held", "KV reads")
-    rows = zip(heads, *(column(*entry) for entry in answers.items()), strict=True)
+    rows = zip(("", "---", *_FIGURES), *(column(*entry) for entry in answers.items()), strict=True)
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

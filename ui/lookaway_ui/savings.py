@@ -6,6 +6,7 @@ import gradio as gr
 import pandas as pd
 
 from lookaway.client.answer import Answer
+from lookaway.reports.savings import describe_checks, has_acted, why_kept
 from radix_ext.policy.report import describe_reads
 
 KEPT = "image kept"
@@ -17,13 +18,15 @@ def held_tokens(answer: Answer) -> list[tuple[int, int]]:
     """The corners of the line of KV tokens over output tokens.
 
     After a re-prefill it is an estimate: the pooled image is what was recomputed beside the text.
+    A check holds the whole image for one pass, which a report does not place, so it is left out.
     """
     assert answer.report
     image, last = answer.report["image_tokens"], answer.usage["completion_tokens"]
     text = answer.usage["prompt_tokens"] - image
     rebuilt = [text + e["at"] for e in answer.report["events"] if e["kind"] == "reprefill"]
     pooled = (answer.report["recomputed_tokens"] - sum(rebuilt)) // max(len(rebuilt), 1)
-    sizes = {"withdraw": 0, "restore": image, "reprefill": min(max(pooled, 0), image)}
+    glimpse = answer.report["glimpse_tokens"]
+    sizes = {"withdraw": glimpse, "restore": image, "reprefill": min(max(pooled, 0), image)}
     corners, in_view = [(0, text + image)], image
     for event in answer.report["events"]:
         before, in_view = in_view, sizes.get(event["kind"], in_view)
@@ -47,7 +50,7 @@ def empty_plot() -> gr.LinePlot:
         x="output tokens",
         y="KV held (MiB)",
         color="view",
-        label="KV held, against keeping the image",
+        label="KV held between checks, against keeping the image",
         color_title="",
         elem_classes="kv-plot",
     )
@@ -78,13 +81,18 @@ def summary(answer: Answer, token_bytes: int) -> str:
     timing = f"{answer.usage['completion_tokens']:,} tokens in {answer.seconds:.1f} s."
     if not report["image_tokens"]:
         return f"{timing} There was no image to withdraw."
-    if not report["events"]:
-        return f"{timing} The image stayed in view: `{report['policy']}` did not act."
+    if not has_acted(report):
+        return f"{timing} The image stayed in view: {why_kept(answer)}."
     size = report["image_tokens"] * token_bytes / _MIB
-    return (
-        f"**{reads_change(answer)} KV reads** than keeping the image, which takes "
-        f"{report['image_tokens']:,} tokens ({size:,.1f} MiB). {timing}"
+    glimpse = report["glimpse_tokens"]
+    sentences = (
+        f"**{reads_change(answer)} KV reads** compared with keeping the image, which takes "
+        f"{report['image_tokens']:,} tokens ({size:,.1f} MiB).",
+        f"A glimpse of {glimpse:,} stayed in view." if glimpse else "",
+        describe_checks([report]),
+        timing,
     )
+    return " ".join(filter(None, sentences))
 
 
 def reads_change(answer: Answer) -> str:

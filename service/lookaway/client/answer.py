@@ -46,7 +46,8 @@ class Answer:
     def _lengths_after(self, tokens: int) -> tuple[int, int]:
         """Of the two texts. Inside a large chunk, every token is taken to be equally long."""
         start = (0, 0, 0)
-        for end in self.ends:
+        # SGLang sends one step's reasoning and text as two chunks, with the same count.
+        for end in {end[0]: end for end in self.ends}.values():
             if end[0] >= tokens:
                 break
             start = end

@@ -15,8 +15,8 @@ def describe_policy(option: Json, profile: Profile) -> str:
         return "Images stay in view throughout."
     if policy == "auto" and after is None:
         return (
-            f"Images of {AUTO_MIN_IMAGE_TOKENS:,} tokens or more are withdrawn while that pays, "
-            f"as under load, and otherwise stay in view. {_bound(option)}"
+            f"Large images (never under {AUTO_MIN_IMAGE_TOKENS:,} tokens) are withdrawn while that "
+            f"pays, as under load, and otherwise stay in view. {_bound(option)}"
         )
     if policy in ("auto", "checked"):
         after = CHECKED_AFTER if after is None else after
