@@ -14,6 +14,7 @@ from ray.serve.schema import ServeDeploySchema
 from lookaway.cluster.app import gateway_needs
 from lookaway.core.settings import Settings
 from lookaway.models.model import CPU_MODEL, GPU_MODEL
+from radix_ext.policy.option import SUMMARIES
 from tests.support.chart import (
     CHART,
     ChartError,
@@ -353,3 +354,8 @@ def test_the_longest_release_name_fits_kuberay_and_the_alerts():
     assert len(name) <= 47
     assert "lookaway" in name
     assert len(only(manifests, "StatefulSet")["metadata"]["name"]) <= 52
+
+
+@pytest.mark.parametrize("policy", SUMMARIES)
+def test_every_policy_can_be_the_default(policy):
+    assert render(f"settings.policy={policy}")

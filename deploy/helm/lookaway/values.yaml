@@ -20,6 +20,7 @@ secretName: ""
 model: ""
 
 # The service's other settings, in snake_case: policy, engine_options, max_tokens, target_load...
+# policy is auto unless the model's profile names another.
 # tensor_parallel is engine.gpus unless it is given.
 settings:
   drain_seconds: 120
@@ -35,7 +36,9 @@ engine:
   # Pods with GPUs tolerate the taint of this name.
   gpuResource: nvidia.com/gpu
   cpus: 8
-  memory: 48Gi
+  # Up to half holds copies of withdrawn images: about 80 of the default model's largest. With less,
+  # more images stay in the KV pool. `lookaway plan` estimates the need.
+  memory: 96Gi
   # /dev/shm. What it holds counts towards `memory`.
   sharedMemory: 16Gi
 

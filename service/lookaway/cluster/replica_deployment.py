@@ -21,6 +21,8 @@ from lookaway.models.model import Model, use_profile
 from lookaway.protocol.address import Address
 from lookaway.protocol.prometheus import Exposition
 from lookaway.system.data_dir import make_data_dir
+from lookaway.system.memory import available_memory
+from radix_ext.settings import HOST_VARIABLE
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +40,7 @@ class ReplicaDeployment:
         make_data_dir(settings.data_dir)
         if not settings.gpus_per_replica:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
+            os.environ.setdefault(HOST_VARIABLE, str(_host_mib(settings.cpus_per_replica or 1)))
         self._name = serve.get_replica_context().replica_id.unique_id
         self._callers = Callers()
         model, host = Model.find(str(settings.model)), ray.util.get_node_ip_address()
@@ -104,3 +107,10 @@ class ReplicaDeployment:
     def _log_death(self, engine: asyncio.Task[Any]) -> None:
         if not engine.cancelled():
             logger.error("Replacing replica %s: %s", self._name, engine.exception())
+
+
+def _host_mib(cpus: int) -> int:
+    """By itself, each of a node's CPU engines would take a quarter of its memory for copies."""
+    node_id = ray.get_runtime_context().get_node_id()
+    [node] = (node for node in ray.nodes() if node["NodeID"] == node_id)
+    return int(available_memory() / 4 * cpus / node["Resources"]["CPU"]) >> 20

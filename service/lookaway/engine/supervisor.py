@@ -26,7 +26,7 @@ from lookaway.engine.metrics import conform
 from lookaway.engine.replica import WITHOUT_PLUGIN, Replica, profile_options
 from lookaway.models.model import Model, has_gpu
 from lookaway.protocol.prometheus import Exposition, expose
-from lookaway.system.memory import queue_memory, require_memory
+from lookaway.system.memory import image_memory, require_memory
 from lookaway.system.restarts import keep_running
 from radix_ext.settings import PACE_VARIABLE
 
@@ -52,7 +52,7 @@ class Supervisor(Engines):
         self._load = 0.0
         # Apart, so that chat never waits behind a batch.
         self._image_budgets = {
-            p: ImageBudget(queue_memory(settings.max_body_bytes))
+            p: ImageBudget(image_memory(settings.max_body_bytes, has_gpu()))
             for p in (CHAT_PRIORITY, BATCH_PRIORITY)
         }
         self._options = {

@@ -26,6 +26,11 @@ def queue_memory(max_body_bytes: int) -> int:
     return max(available_memory() // 4, 2 * max_body_bytes)
 
 
+def image_memory(max_body_bytes: int, on_gpu: bool) -> int:
+    """For each of two lanes' images. Beside a GPU, copies of withdrawn ones may take half."""
+    return max(available_memory() // (6 if on_gpu else 4), 2 * max_body_bytes)
+
+
 def available_memory() -> int:
     available = psutil.virtual_memory().available
     container_limit = Path("/sys/fs/cgroup/memory.max")

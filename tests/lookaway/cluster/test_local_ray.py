@@ -117,6 +117,12 @@ def test_more_than_five_requests_reach_a_replica_and_busy_ones_are_not_replaced(
     assert service.metric("engine_restarts_total") == 0
 
 
+def test_cpu_replicas_divide_the_memory_for_copies_of_images(service):
+    limits = [int(engine.environ()["RADIX_EXT_HOST_MIB"]) << 20 for engine in service.engines()]
+    assert len(limits) == 2
+    assert 0 < sum(limits) <= psutil.virtual_memory().total / 4
+
+
 def test_withdrawal_shows_up_as_room(service):
     large = noise(7, 1024, 1024)
     for vision, held in (("off", True), (mvw(1), False)):
