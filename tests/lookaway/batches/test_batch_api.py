@@ -66,6 +66,17 @@ def test_a_hundred_items_with_a_corrupt_image_and_an_overlong_prompt(service):
     assert service.client.files.retrieve(batch.output_file_id).purpose == "batch_output"
 
 
+def test_an_items_seed_gives_the_answer_that_it_gives_in_chat(service):
+    fields = {"temperature": 1, "n": 4, "max_tokens": 5}
+    lines = [line(str(seed), "be unsure", seed=seed, **fields) for seed in range(3)]
+    outputs = read(service, service.ended(submit(service, *lines).id).output_file_id)
+    assert len(outputs) == 3
+    for output in outputs:
+        chat = service.chat(user("be unsure"), seed=int(output["custom_id"]), **fields)
+        said = [choice["message"]["content"] for choice in output["response"]["body"]["choices"]]
+        assert said == [choice.message.content for choice in chat.choices]
+
+
 def test_a_file_saved_on_windows(service):
     batch = submit(service, "\ufeff" + line("a", "Hi") + "\r", "\r", line("b", "Hi") + "\r", "")
     assert service.ended(batch.id).request_counts.completed == 2

@@ -61,7 +61,8 @@ def test_json_is_one_object_and_a_profile_file_is_heeded(chart, checkpoint, tmp_
         "--temperature",
         0,
     ]
-    reply = json.loads(ask(chart, "Well?", "--revisit-at", 8, "--json", *options).stdout)
+    options += ["--policy=mvw", "--revisit-at=8", "--json"]
+    reply = json.loads(ask(chart, "Well?", *options).stdout)
     assert (reply["finish_reason"], reply["usage"]["completion_tokens"]) == ("length", 10)
     assert reply["vision"]["events"] == [
         {"at": 6, "kind": "withdraw", "reason": "after"},
@@ -145,3 +146,14 @@ def test_a_running_service_answers_with_a_policy_and_its_fields(service, chart, 
     assert result.stderr.startswith("Perhaps\nAnswer: 99\nIdea 0;")
     assert result.stdout.startswith("Step 1: Halve")
     assert "Answer: 12\n\nWithdrew 374 image tokens at output token 2 of 8." in result.stdout
+
+
+def test_the_default_is_auto_and_after_forces_its_checks(service, chart, monkeypatch):
+    monkeypatch.setitem(ON_CPU, "LOOKAWAY_API_KEY", KEY)
+    question = (chart, "count the dots", "--url", service.url, "--temperature=0")
+    kept = ask(*question, "--revisit-at=2")
+    assert "Kept all 374 image tokens" in kept.stdout
+    assert "auto ignores revisit_at" in kept.stderr
+    checked = ask(*question, "--after=0", "--glimpse=0", "--seed=7").stdout
+    assert checked.startswith("Answer: 17 dots")
+    assert "against the image rejected 1 token" in checked

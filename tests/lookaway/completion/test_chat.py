@@ -7,7 +7,7 @@ import openai
 import pydantic
 import pytest
 
-from tests.support.checkpoints.scripted import ENDLESS, PRICES
+from tests.support.checkpoints.scripted import ENDLESS, PRICES, SEEN, UNSEEN
 from tests.support.engine import mvw
 from tests.support.images import noise
 from tests.support.service import KEY, OTHER_KEY, user
@@ -65,6 +65,14 @@ def test_a_stream_says_the_same_with_the_report_in_its_last_chunk(service, inclu
 def test_the_default_policy_is_auto(service, vision, policy, events):
     report = service.chat(user(noise(0), "Well?"), vision=vision, max_tokens=8).vision
     assert (report["policy"], report["events"]) == (policy, events)
+
+
+def test_a_stream_never_shows_what_a_check_rejected(service):
+    question, blind = user(noise(0), "count the dots"), {"after": 0, "glimpse": 0}
+    assert UNSEEN in service.chat(question, vision=mvw(0)).choices[0].message.content
+    *chunks, last = service.chat(question, vision=blind | {"tolerance": 1}, stream=True)
+    assert joined(chunks, "content") == f"Answer: {SEEN}\nThat-is--all."
+    assert (last.vision["policy"], last.vision["rejections"]) == ("auto", 1)
 
 
 def test_each_of_n_choices_has_a_report(service):

@@ -17,16 +17,17 @@ IMAGE_BYTES = 48 * 2 * 2 * 128 * 4
 
 def test_the_counters_are_the_sums_of_the_reports(service):
     before, expected = service.samples(), Counter()
-    for number, vision in enumerate(
-        ["off", mvw(2), restore(1, 4), tvc(2), tvc(1, pool=1), None] * 2
-    ):
+    checked = {"policy": "checked", "after": 0, "glimpse": 0, "tolerance": 1}
+    visions = ["off", mvw(2), restore(1, 4), tvc(2), tvc(1, pool=1), None, checked]
+    for number, vision in enumerate(visions * 2):
+        question = user(noise(number), "count the dots" if vision is checked else "Well?")
         fields = {"vision": vision, "max_tokens": 14, "n": 1 + number % 2}
-        if number < 6:
-            reply = service.chat(user(noise(number), "Well?"), **fields)
+        if number < len(visions):
+            reply = service.chat(question, **fields)
             usage, choices = reply.usage, reply.choices
         else:
             fields |= {"stream": True, "stream_options": {"include_usage": True}}
-            *chunks, last = service.chat(user(noise(number), "Well?"), **fields)
+            *chunks, last = service.chat(question, **fields)
             usage, choices = (
                 last.usage,
                 [c.choices[0] for c in chunks if c.choices[0].finish_reason],
@@ -45,7 +46,8 @@ def test_the_counters_are_the_sums_of_the_reports(service):
             saved = report["kv_reads_kept"] - report["kv_reads"]
             count("kv_reads_total", report["kv_reads"])
             count("kv_reads_avoided_total" if saved > 0 else "kv_reads_added_total", abs(saved))
-            count("recomputed_tokens_total", report["recomputed_tokens"])
+            for name in ("recomputed_tokens", "checks", "rejections", "dropped_tokens"):
+                count(f"{name}_total", report[name])
             for event in report["events"]:
                 if event["kind"] == "withdraw":
                     count("withdrawals_total", reason=event["reason"])
@@ -58,7 +60,7 @@ def test_the_counters_are_the_sums_of_the_reports(service):
             name, before, **dict(labels)
         )
         assert grown == amount, (name, labels)
-    assert len({name for (name, *_), amount in expected.items() if amount}) == 12
+    assert len({name for (name, *_), amount in expected.items() if amount}) == 15
 
 
 def test_released_is_not_reclaimable_while_another_holds_the_image(service):

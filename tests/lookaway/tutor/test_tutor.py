@@ -117,3 +117,14 @@ def test_grading_goes_on_beside_an_answer_that_never_ends(service):
         assert service.tutor("grade", key="10 cm", answer="10 m").json()["verdict"] == "incorrect"
         assert service.is_ready()
     assert endless.result().json()["verdict"] == "undecided"
+
+
+def test_a_seed_repeats_a_vote_whose_samples_still_differ(service):
+    def votes(seed):
+        fields = {"question": "be unsure", "image": IMAGE, "n": 12, "temperature": 1, "seed": seed}
+        return service.tutor("solve", **fields).json()["votes"]
+
+    first = [votes(seed) for seed in range(4)]
+    assert first == [votes(seed) for seed in range(4)]
+    assert any(len(vote) > 1 for vote in first)
+    assert any(vote != first[0] for vote in first)
