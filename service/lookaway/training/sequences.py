@@ -138,7 +138,7 @@ class SequenceBuilder:
             revisit_at=[] if self._layout == "plain" else looks,
             max_revisits=0,
         )
-        rules = resolve(option, self._profile, image_tokens=0, copied_tokens=0)
+        rules = resolve(option, self._profile)
         markers = self._profile.markers
         reasoning = ReasoningTracker(markers, self._vocabulary, prompt) if markers else None
         schedule = Schedule(rules, self._vocabulary, reasoning)
