@@ -1,5 +1,6 @@
 """Drives a real `sglang serve`, and holds its replies against the masked reference."""
 
+import math
 import re
 import string
 import time
@@ -11,8 +12,15 @@ import torch
 from lookaway.bench.random_weights.qwen import IMAGE
 from lookaway.images.files import to_data_url
 from lookaway.protocol.events import EventBuffer, parse_events
+from tests.support.sampling import penalised, scores
 
 TOP = 5
+QUESTION = f"Look: {IMAGE} What does it show? Think it over."
+TWO_IMAGES = f"First {IMAGE} and, rather later, {IMAGE} Compare them."
+_CHECKED_REASONS = {
+    "withdraw": ("after", "look_for", "load"),
+    "restore": ("rejection", "load", "retraction"),
+}
 
 
 def chat_prompt(*parts, opening=""):
@@ -31,6 +39,19 @@ def tvc(*revisit_at, **fields):
     return {"policy": "tvc", "revisit_at": list(revisit_at), **fields}
 
 
+def checked(after=2, **fields):
+    """Random models reject often, so a longer stay after a rejection would leave little drafted."""
+    return {"policy": "checked", "after": after, "look_for": 1, **fields}
+
+
+def report(reply):
+    return reply["meta_info"]["vision"]
+
+
+def total(replies, count):
+    return sum(report(reply)[count] for reply in replies)
+
+
 def withdrawn_at(step):
     return [(step, "withdraw")]
 
@@ -47,10 +68,20 @@ class Case:
     forced: str = ""
     """The output must begin with this."""
     processor_inputs: dict = field(default_factory=dict)
+    reject_at: tuple = ()
+    """A check rejects the drafted tokens at these places, whatever they are."""
 
     @property
     def option(self):
         return self.vision if isinstance(self.vision, dict) else {"policy": self.vision or "off"}
+
+    @property
+    def is_checked(self):
+        return self.option["policy"] in ("checked", "auto")
+
+    @property
+    def allowed_shortfall(self):
+        return math.log(self.option.get("tolerance", 1 if "sampling_seed" in self.sampling else 2))
 
     @property
     def changes(self):
@@ -101,6 +132,8 @@ class Engine:
             sampling["regex"] = f"{literal}[a-zA-Z]{{{case.tokens}}}"
         if case.vision is not None:
             sampling["custom_params"] = {"vision": case.vision}
+        if case.reject_at:
+            sampling["custom_params"]["reject_at"] = list(case.reject_at)
         return {
             "text": self._prompt(case),
             "image_data": [to_data_url(image, "BMP") for image in case.images],  # No compression.
@@ -170,20 +203,39 @@ class Engine:
             )
         )
 
-    def error(self, case, reply, changes):
-        """The worst gap in log-probability between the reply and the reference."""
-        tokens = reply["output_ids"]
-        pool = case.option.get("pool", self.profile.default_pool)
-        expected = self.reference.log_probs(
-            self._prompt(case), case.images, tokens, changes, pool, **case.processor_inputs
-        ).clone()
+    def expected(self, case, tokens, changes=()):
+        """The reference's log-probabilities after penalties, bias and temperature."""
+        logits = self.reference.logits(
+            self._prompt(case),
+            case.images,
+            tokens,
+            changes,
+            case.option.get("pool", self.profile.default_pool),
+            case.option.get("glimpse", 0),
+            **case.processor_inputs,
+        )
+        logits = penalised(logits, tokens, case.sampling, self.tokenizer.eos_token_id)
         for token, bias in self._bias(case).items():
-            expected[:, int(token)] += bias
-        free = self.tokens_through(case.forced, reply)
-        expected, tokens = expected.log_softmax(-1)[free:], tokens[free:]
-        if not self.setup.logprobs:  # Each greedy token must still be the reference's best.
-            return float((expected.max(-1).values - expected[range(len(tokens)), tokens]).max())
+            logits[:, int(token)] += bias
+        return (logits / (case.sampling.get("temperature") or 1)).log_softmax(-1)
 
+    def shortfalls(self, case, reply, changes=(), expected=None):
+        """For each token that was not forced: how far its score is below the reference's best."""
+        tokens = reply["output_ids"]
+        expected = self.expected(case, tokens, changes) if expected is None else expected
+        scored = scores(expected, case.sampling)
+        gaps = scored.max(-1).values - scored[range(len(tokens)), tokens]
+        return gaps[self.tokens_through(case.forced, reply) :]
+
+    def error(self, case, reply, changes, expected=None):
+        """The worst gap in log-probability between the reply and the reference."""
+        if expected is None:
+            expected = self.expected(case, reply["output_ids"], changes)
+        if not self.setup.logprobs:  # Each token must still be the reference's best.
+            return float(self.shortfalls(case, reply, changes, expected).max())
+
+        free = self.tokens_through(case.forced, reply)
+        expected = expected[free:]
         meta = reply["meta_info"]
         assert [token for _, token, _ in meta["output_token_logprobs"]] == reply["output_ids"]
         rows = zip(meta["output_token_logprobs"], meta["output_top_logprobs"], strict=True)
@@ -193,13 +245,31 @@ class Engine:
         return float((expected.gather(1, entries[..., 1].long()) - entries[..., 0]).abs().max())
 
     def assert_exact(self, case, reply, changes=None, tolerance=None):
-        changes = case.changes if changes is None else changes
         meta = reply["meta_info"]
         assert len(reply["output_ids"]) == meta["completion_tokens"] == case.tokens
+        if case.is_checked:
+            self.assert_checked(case, reply, tolerance)
+            return
+        changes = case.changes if changes is None else changes
         events = meta["vision"]["events"] if case.vision is not None else []
         assert [(event["at"], event["kind"]) for event in events] == changes, events
         error = self.error(case, reply, changes)
         assert error < (tolerance or self.setup.tolerance), error
+
+    def assert_checked(self, case, reply, tolerance=None):
+        """Scored with the image in view, each token passes and has its log-probabilities."""
+        tolerance = tolerance or self.setup.tolerance
+        expected = self.expected(case, reply["output_ids"])
+        shortfalls = self.shortfalls(case, reply, expected=expected)
+        assert shortfalls.max() < case.allowed_shortfall + tolerance, shortfalls
+        if self.setup.logprobs:
+            assert self.error(case, reply, [], expected) < tolerance
+
+        events = report(reply)["events"]
+        assert all(event["reason"] in _CHECKED_REASONS[event["kind"]] for event in events), events
+        assert all(event["kind"] == "withdraw" for event in events[::2]), events
+        assert all(event["kind"] == "restore" for event in events[1::2]), events
+        assert all(before["at"] <= then["at"] for before, then in pairwise(events)), events
 
     def assert_all_exact(self, cases):
         replies = self.generate_together(cases)

@@ -13,3 +13,8 @@ def worksheet(digit):
     image = Image.new("RGB", (224, 96), "white")
     ImageDraw.Draw(image).text((20, 30), f"12 + {digit} =", "black", font_size=36)
     return image
+
+
+def oblongs():
+    # No family resizes these; a GPU would do so in its own way.
+    return [noise(1, 448, 224), noise(2, 224, 672)]

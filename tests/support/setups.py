@@ -131,6 +131,17 @@ FAMILY_SETUPS = [
         for family, options in _OTHER_FAMILIES.items()
     ),
 ]
+ALL_RANDOM_SETUPS = list(dict.fromkeys(RANDOM_SETUPS + FAMILY_SETUPS))
+# Checks need host memory, which neither set-up above with pages of 64 or with no overlap has.
+_NO_OVERLAP = {"page_size": 64, "disable_overlap_schedule": True}
+CHECKED_SETUPS = [
+    *(setup for setup in ALL_RANDOM_SETUPS if setup.has_host_memory),
+    Setup("cpu-qwen2.5-page64-no-overlap", "qwen2.5", _NO_OVERLAP),
+    Setup("gpu-qwen2.5-page64-no-overlap", "qwen2.5", _NO_OVERLAP, gpu=True),
+]
+TWO_RANKS = Setup(
+    "cpu-qwen3-two-ranks", "qwen3-two-heads", {"tp_size": 2}, {"SGLANG_CPU_OMP_THREADS_BIND": "0|1"}
+)
 SMOLVLM_SETUPS = [Setup("cpu-smolvlm", "smolvlm"), Setup("gpu-smolvlm", "smolvlm", gpu=True)]
 
 _NEEDS_GPU = [pytest.mark.gpu, pytest.mark.skipif(not has_gpu(), reason="needs a CUDA device")]

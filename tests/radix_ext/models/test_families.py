@@ -3,19 +3,13 @@
 import pytest
 
 from lookaway.bench.random_weights.qwen import IMAGE
-from tests.support.engine import Case, mvw, restore, tvc
-from tests.support.images import noise
+from tests.support.engine import TWO_IMAGES, Case, mvw, restore, tvc
+from tests.support.images import noise, oblongs
 from tests.support.setups import FAMILY_SETUPS, on
 
 every_family = on(*FAMILY_SETUPS)
 cross_attention = on(*FAMILY_SETUPS, where=lambda setup: setup.family == "mllama")
 self_attention = on(*FAMILY_SETUPS, where=lambda setup: setup.family != "mllama")
-TWO_IMAGES = f"First {IMAGE} and, rather later, {IMAGE} Compare them."
-
-
-def oblongs():
-    # No family resizes these; a GPU would do so in its own way.
-    return [noise(1, 448, 224), noise(2, 224, 672)]
 
 
 def in_reasoning(engine):
@@ -48,9 +42,9 @@ def test_a_restore_and_retractions(engine, evict):
 
 
 @every_family
-def test_auto_restores_at_a_cue_and_for_the_answer(engine):
+def test_mvw_restores_at_a_cue_and_for_the_answer(engine):
     cue, end = "Hm. Looking at the image", engine.profile.markers.end
-    vision = {"policy": "auto", "after": 2, "look_for": 3, "for_answer": True}
+    vision = mvw(2, revisit="restore", look_for=3, for_answer=True)
     case = Case([noise(0)], vision, in_reasoning(engine), 60, forced=f"{cue} now.{end}")
     reply = engine.generate(case)
     looks, answers = (engine.tokens_through(text, reply) for text in (cue, case.forced))

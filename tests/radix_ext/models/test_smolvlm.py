@@ -2,7 +2,7 @@
 
 from examples.late_question import ask_late
 from lookaway.examples import draw_bar_chart
-from tests.support.engine import Case, mvw, restore, tvc, withdrawn_at
+from tests.support.engine import Case, checked, mvw, report, restore, tvc, withdrawn_at
 from tests.support.images import worksheet
 from tests.support.setups import CHUNK_TOKENS, SMOLVLM_SETUPS, on
 
@@ -36,6 +36,15 @@ def test_tiles_kept_restored_and_reprefilled(engine):
     text = prompt("<image>Describe this sum.")
     visions = "off", restore(1, 6), tvc(6), tvc(6, pool=4)
     engine.assert_all_exact([Case([worksheet(3)], vision, text) for vision in visions])
+
+
+def test_a_glimpse_chosen_by_four_of_32_layers_and_checks_over_tiles(engine):
+    text = prompt("<image>Describe this sum.")
+    visions = [checked(0, glimpse=0, tolerance=1), checked()]
+    # In half precision, rounding could give the reference another glimpse.
+    visions += [] if engine.setup.gpu else [mvw(2, glimpse=0.125)]
+    replies = engine.assert_all_exact([Case([worksheet(3)], vision, text) for vision in visions])
+    assert report(replies[0])["rejections"]
 
 
 def test_a_late_question_is_answered_rightly_only_under_checks(engine):

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageSequence
 
 from lookaway.bench.random_weights.qwen import IMAGE
-from tests.support.engine import Case, chat_prompt, restore, tvc
+from tests.support.engine import Case, chat_prompt, checked, report, restore, tvc
 from tests.support.images import noise
 from tests.support.setups import PLAIN, on
 
@@ -34,6 +34,15 @@ def test_a_video_beside_an_image(engine):
     reply = engine.post("/generate", with_video(engine, case)).json()
     assert reply["meta_info"]["vision"]["image_tokens"] == 48 + 2 * 14 * 7
     engine.assert_exact(case, reply)
+
+
+@on(PLAIN)
+def test_a_glimpse_and_checks_of_a_video_beside_an_image(engine):
+    for vision in (restore(2, 7) | {"glimpse": 0.25}, checked(glimpse=0.02, tolerance=1)):
+        case = Case([noise(9)], vision, chat_prompt(VIDEO, " and ", IMAGE, " Well?"))
+        reply = engine.post("/generate", with_video(engine, case)).json()
+        engine.assert_exact(case, reply)
+    assert report(reply)["rejections"]
 
 
 @on(PLAIN)

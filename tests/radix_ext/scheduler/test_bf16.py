@@ -6,7 +6,7 @@ the fp32 reference when no request has the option.
 
 import pytest
 
-from tests.support.engine import Case, mvw, restore, tvc, withdrawn_at
+from tests.support.engine import Case, checked, mvw, restore, total, tvc, withdrawn_at
 from tests.support.images import noise
 from tests.support.setups import Setup, on
 
@@ -31,6 +31,17 @@ def test_each_change_of_view_is_as_exact_as_stock_decoding(engine, bound):
     cases = [Case([noise(n % 3)], option, tokens=TOKENS) for n, option in enumerate(options)]
     for case, reply in zip(cases, engine.generate_together(cases), strict=True):
         engine.assert_exact(case, reply, tolerance=bound)
+
+
+@on(*SETUPS)
+def test_checks_are_as_exact(engine, bound):
+    options = [checked(tolerance=1), checked(glimpse=0.9), checked(tolerance=1e30)]
+    cases = [Case([noise(n)], option, tokens=TOKENS) for n, option in enumerate(options)]
+    replies = engine.generate_together(cases)
+    for case, reply in zip(cases, replies, strict=True):
+        engine.assert_exact(case, reply, tolerance=bound)
+    assert total(replies, "rejections") >= 2
+    assert engine.shortfalls(cases[2], replies[2]).max() > 2 * bound
 
 
 @on(*SETUPS)

@@ -1,4 +1,4 @@
-"""Seeded mixes of arrivals, shared images, withdrawals, revisits, aborts and retractions.
+"""Seeded mixes of arrivals, shared images, glimpses, revisits, checks, aborts and retractions.
 
 SGLang checks free + cached + live = total at every step, and stops if it fails.
 """
@@ -8,12 +8,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from lookaway.bench.random_weights.qwen import IMAGE
-from tests.support.engine import Case, chat_prompt, mvw, restore, tvc
+from tests.support.engine import Case, chat_prompt, checked, mvw, restore, tvc
 from tests.support.images import noise
-from tests.support.setups import on
+from tests.support.setups import CHECKED_SETUPS, RANDOM_SETUPS, on
 
 
-def draw_case(rng, gallery):
+def draw_case(rng, gallery, setup):
     images = rng.sample(gallery, rng.choice([0, 1, 1, 1, 2]))
     texts = [
         rng.choice(["", "Hm. ", "Consider this closely. " * 5]) for _ in range(len(images) + 1)
@@ -21,17 +21,28 @@ def draw_case(rng, gallery):
     after, revisits = rng.randrange(rng.choice([2, 8, 8, 60])), rng.sample(range(40), 3)
     looks = restore(after, *revisits, look_for=rng.randint(1, 20))
     rebuilds = tvc(*revisits[:2], after=after, pool=rng.choice([1, 2, 4]))
-    vision = rng.choice([None, "off", mvw(after), looks, looks, rebuilds])
-    return Case(images, vision, chat_prompt(IMAGE.join(texts)), tokens=rng.randint(1, 90))
+    glimpse = rng.choice([0, 0.125, 0.6, 0.95])
+    # In half precision, rounding could give the reference another glimpse.
+    glimpses = rng.choice([looks, mvw(after)]) | {"glimpse": 0 if setup.gpu else glimpse}
+    checks = checked(after, glimpse=glimpse, tolerance=rng.choice([1, 2, 1000]))
+    vision = rng.choice([None, "off", mvw(after), looks, looks, rebuilds, glimpses, *[checks] * 4])
+    case = Case(images, vision, chat_prompt(IMAGE.join(texts)), tokens=rng.randint(1, 90))
+    if case.is_checked and rng.random() < 0.5:
+        case.sampling = {"temperature": 0.7, "sampling_seed": after, "presence_penalty": 1.0}
+    return case
 
 
-@on()
+@on(*RANDOM_SETUPS, *(setup for setup in CHECKED_SETUPS if setup.name.endswith("no-overlap")))
 def test_every_reply_matches_the_reference(engine):
     rng = random.Random(engine.setup.name)
     gallery = [noise(n, 32 * rng.randint(2, 18), 32 * rng.randint(2, 18)) for n in range(6)]
     plans = [
-        (draw_case(rng, gallery), rng.random(), rng.choice([None] * 4 + [rng.randrange(12)]))
-        for _ in range(24)
+        (
+            draw_case(rng, gallery, engine.setup),
+            rng.random(),
+            rng.choice([None] * 4 + [rng.randrange(12)]),
+        )
+        for _ in range(32)
     ]
 
     def run(rid, case, arrival, abort_at):
@@ -56,4 +67,6 @@ def test_every_reply_matches_the_reference(engine):
         else:
             engine.assert_exact(case, reply)
     assert any(reply["meta_info"].get("num_retractions") for reply in replies)
+    checks = sum(reply["meta_info"].get("vision", {}).get("checks", 0) for reply in replies)
+    assert bool(checks) == engine.setup.has_host_memory
     engine.wait_until_nothing_is_held()

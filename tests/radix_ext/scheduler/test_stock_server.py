@@ -48,6 +48,10 @@ def test_the_report_and_the_prompt_as_sent(engine):
         "kv_reads_kept": kept,
         "recomputed_tokens": 0,
         "events": [{"at": 2, "kind": "withdraw", "reason": "after"}],
+        "glimpse_tokens": 0,
+        "checks": 0,
+        "rejections": 0,
+        "dropped_tokens": 0,
     }
 
 
@@ -62,23 +66,6 @@ def test_without_the_option_there_is_no_report(engine):
 def test_a_bare_policy_name_takes_the_profiles_m(engine):
     case = Case([noise(0)], "mvw", tokens=510)
     engine.assert_exact(case, engine.generate(case), withdrawn_at(500))
-
-
-def test_auto_withdraws_a_large_image_inside_long_reasoning(engine):
-    case = Case([noise(0, 1024, 1024)], "auto", chat_prompt(IMAGE, opening="<think>"), 510)
-    engine.assert_exact(case, engine.generate(case), withdrawn_at(500))
-
-
-@pytest.mark.parametrize(
-    ("side", "opening", "tokens"),
-    [(1024, "", 510), (1024, "<think>", 30), (992, "<think>", 510)],
-    ids=["no reasoning", "a short answer", "a small image"],
-)
-def test_otherwise_auto_gives_the_tokens_of_off(engine, side, opening, tokens):
-    prompt, images = chat_prompt(IMAGE, opening=opening), [noise(0, side, side)]
-    auto, off = engine.generate_together([Case(images, v, prompt, tokens) for v in ("auto", "off")])
-    assert auto["output_ids"] == off["output_ids"]
-    assert auto["meta_info"]["vision"]["events"] == []
 
 
 def test_a_stop_just_before_the_withdrawal_reports_none(engine):
