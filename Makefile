@@ -1,5 +1,5 @@
 PYTHON ?= python3
-UV := uv==0.14.0
+UV := .uv/bin/uv
 BIN := .venv/bin
 READY := .venv/.ready
 
@@ -9,15 +9,19 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: setup run serve test test-gpu style format lock
 
 setup: $(READY)
-	$(BIN)/uv pip install --python .venv --quiet --compile-bytecode -r requirements.lock
+	$(UV) pip install --python .venv --quiet --compile-bytecode -r requirements.lock
 	-tests/install_tools.sh $(BIN)
 
-$(BIN)/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet $(UV)
+$(UV):
+	$(PYTHON) -m venv .uv
+	.uv/bin/pip install --quiet uv==0.14.1
 
-$(READY): pyproject.toml requirements.lock | $(BIN)/uv
-	$(BIN)/uv pip install --python .venv -r requirements.lock --editable .
+# uv finds the Python that .python-version names, or downloads it.
+.venv/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv --quiet --clear .venv
+
+$(READY): .venv/pyvenv.cfg pyproject.toml requirements.lock | $(UV)
+	$(UV) pip install --python .venv -r requirements.lock --editable .
 	-$(BIN)/lookaway setup
 	touch $@
 
@@ -46,6 +50,6 @@ format: $(READY)
 	$(BIN)/ruff check --fix .
 
 # Needs uv alone: the old lock file may no longer install.
-lock: $(BIN)/uv
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+lock: $(UV)
+	$(UV) pip compile pyproject.toml --extra dev --universal \
 		--no-header --no-annotate --quiet --output-file requirements.lock

@@ -1,11 +1,11 @@
 # From the root: docker build -f deploy/Dockerfile --target cuda|cpu -t lookaway:TAG .
 
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.12-slim-bookworm AS base
 FROM nvidia/cuda:13.0.1-devel-ubuntu22.04 AS toolkit
 
 
 FROM base AS build
-RUN pip install --no-cache-dir uv==0.14.0 && uv venv /opt/lookaway
+RUN pip install --no-cache-dir uv==0.14.1 && uv venv /opt/lookaway
 ENV VIRTUAL_ENV=/opt/lookaway UV_COMPILE_BYTECODE=1 UV_LINK_MODE=copy
 WORKDIR /src
 COPY pyproject.toml requirements.lock ./

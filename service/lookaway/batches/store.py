@@ -11,7 +11,6 @@ Every key of a tenant starts with its name, so no id leads to another's data.
     lookaway:deadlines              when each unfinished batch is to be closed
 """
 
-import asyncio
 import re
 import secrets
 import time
@@ -63,9 +62,6 @@ class Store:
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[Any]:
-        task = asyncio.current_task()
-        assert task
-        cancellations = task.cancelling()
         try:
             if not self._checked:
                 found = await self.redis.set(f"{PREFIX}:format", FORMAT, nx=True, get=True)
@@ -80,10 +76,6 @@ class Store:
             raise StoreError(
                 f"Redis is down or full ({type(error).__name__}); retry shortly"
             ) from None
-        finally:
-            # The client's `wait_for` can swallow one, on Python 3.11.
-            if task.cancelling() > cancellations:
-                raise asyncio.CancelledError
 
     async def record(self, tenant: str, object_id: str) -> Record:
         async with self.connected() as redis:

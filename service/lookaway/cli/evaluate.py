@@ -30,7 +30,7 @@ from lookaway.evaluation.calibration import FEWEST_PROBLEMS, calibrate
 from lookaway.evaluation.effects import Effect, as_cells, effects_in
 from lookaway.evaluation.outputs import OUTPUTS, Evaluation, TrafficEvaluation
 from lookaway.evaluation.scores import score_all
-from lookaway.evaluation.trials import SomeItem, Table, Trials
+from lookaway.evaluation.trials import Item, Table, Trials
 from lookaway.evaluation.weights import weights_key
 from lookaway.problems.keyed import KeyedProblem, read_keyed_problems
 from lookaway.problems.traffic import RecordedRequest, is_traffic, read_traffic
@@ -141,7 +141,9 @@ def _read_problems(
     return items, faults
 
 
-def _ask(trials: Trials, items: list[SomeItem], arms: list[Arm]) -> tuple[list[SomeItem], Table]:
+def _ask[SomeItem: Item](
+    trials: Trials, items: list[SomeItem], arms: list[Arm]
+) -> tuple[list[SomeItem], Table]:
     """Returns the items that were answered under `off` and every arm, and their answers."""
     distinct = list({arm.name: arm for arm in (OFF, *arms)}.values())
     if not (table := trials.run("policies", items, lambda _: distinct)):

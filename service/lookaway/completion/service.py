@@ -4,7 +4,7 @@ import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing, suppress
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import aiohttp
 
@@ -23,8 +23,6 @@ from lookaway.protocol.error_replies import body_of
 from lookaway.protocol.events import to_event
 from lookaway.protocol.parsing import parse
 from lookaway.system.memory import queue_memory
-
-Reply = TypeVar("Reply")
 
 
 class Lane(NamedTuple):
@@ -119,7 +117,7 @@ class ChatService:
         request.messages.clear()  # The translation alone waits for a replica.
         return translated
 
-    async def _send(
+    async def _send[Reply](
         self,
         request: EngineRequest,
         read: Callable[[aiohttp.ClientResponse], Awaitable[Reply]],

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from lookaway.client.answer import Answer
 from lookaway.client.api import COUNT_EACH_CHUNK, Client
@@ -22,7 +22,6 @@ from lookaway.tutor.tutor import final_text, grade_by_key
 from radix_ext.policy.profiles import Profile
 
 Item = KeyedProblem | RecordedRequest
-SomeItem = TypeVar("SomeItem", bound=Item)
 Trial = dict[str, Any]
 """One item under one arm: the answer, its verdict and its report."""
 Table = dict[str, dict[str, Trial]]
@@ -62,7 +61,7 @@ class Trials:
     """Why the service refused an arm's option, by the digest of the trial."""
     _outages: int = 0
 
-    def run(
+    def run[SomeItem: Item](
         self, stage: str, items: Sequence[SomeItem], arms: Callable[[SomeItem], Sequence[Arm]]
     ) -> Table:
         """An item that fails under one arm is left out of all, so that they stay paired.

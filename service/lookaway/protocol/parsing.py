@@ -1,13 +1,12 @@
 """Reads a request's body into its schema, or says which field is wrong and why."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lookaway.core.errors import LookawayError
 from radix_ext.validation import explain
 
-Schema = TypeVar("Schema", bound=BaseModel)
 _Path = tuple[int | str, ...]
 
 
@@ -15,7 +14,9 @@ class Closed(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
 
 
-def parse(schema: type[Schema], body: bytes | bytearray | dict[str, Any]) -> Schema:
+def parse[Schema: BaseModel](
+    schema: type[Schema], body: bytes | bytearray | dict[str, Any]
+) -> Schema:
     try:
         if isinstance(body, dict):
             return schema.model_validate(body)
