@@ -101,3 +101,13 @@ def test_in_a_short_pool_auto_checks_large_images_and_keeps_small_ones(engine):
         assert bool(report(reply)["checks"]) == is_checked
         if is_checked:
             engine.assert_exact(cases[0], reply)
+
+
+@on(*CHECKED_SETUPS, where=lambda setup: setup.family in ("kimi", "mllama"))
+def test_a_check_takes_from_the_host_what_the_tree_has_dropped(engine):
+    """The third long prompt starts when the others end, and needs the withdrawn image's room."""
+    case = Case([noise(0)], LENIENT, QUESTION, 40)
+    crowd = [Case([], None, letter * 800, 4) for letter in "abc"]
+    reply, *_ = engine.generate_together([case, *crowd])
+    engine.assert_exact(case, reply)
+    assert (report(reply)["checks"], reply["meta_info"]["num_retractions"]) == (2, 0)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from radix_ext.policy.pacing import FIRST_BLOCK, LONGEST_PAUSE
 from tests.support.engine import Case, checked, mvw, report
 from tests.support.images import noise
@@ -141,3 +143,18 @@ def test_what_a_check_cannot_return_is_refused_and_auto_keeps_the_image(engine):
     assert "checks do not support returning sampling masks" in response.text
     reply = engine.generate(replace(case, vision={"policy": "auto", "after": 2}), **extra)
     assert report(reply)["events"] == []
+
+
+@on(PLAIN)
+def test_the_log_probabilities_of_the_prompt_and_of_named_tokens_are_offs(engine):
+    def log_probs(vision):
+        case = Case([noise(0)], vision, reject_at=[4])
+        start = engine.reference.encode(case.prompt, case.images)["input_ids"].shape[1] - 5
+        reply = engine.generate(case, logprob_start_len=start, token_ids_logprob=[64, 65])
+        meta = reply["meta_info"]
+        named = [entry for row in meta["output_token_ids_logprobs"] for entry in row]
+        return [entry[0] for entry in meta["input_token_logprobs"][1:] + named]
+
+    kept = log_probs("off")
+    assert len(kept) == 4 + 2 * 16
+    assert log_probs(STRICT | {"glimpse": 0.9}) == pytest.approx(kept, abs=engine.setup.tolerance)

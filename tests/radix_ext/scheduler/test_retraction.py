@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lookaway.bench.random_weights.qwen import IMAGE
-from tests.support.engine import Case, chat_prompt, mvw, restore, tvc, withdrawn_at
+from tests.support.engine import Case, chat_prompt, checked, mvw, restore, tvc, withdrawn_at
 from tests.support.images import noise
 from tests.support.setups import on, on_both_replays
 
@@ -70,7 +70,7 @@ def test_abort_after_withdrawal_leaves_nothing_held(engine, retract_first):
 
 @on(where=lambda setup: setup.options.get("enable_priority_scheduling"))
 def test_requests_that_make_way_for_an_urgent_one(engine):
-    visions = [mvw(5), restore(3, 20, 150), tvc(10, after=4), "off"]
+    visions = [mvw(5), restore(3, 20, 150), tvc(10, after=4), "off", checked(tolerance=1e30)]
     cases = [Case([noise(seed)], vision, tokens=300) for seed, vision in enumerate(visions)]
     urgent = Case([noise(9)], mvw(2), chat_prompt(IMAGE, "Hm. " * 350), tokens=200)
     engine.slow_down(0.005)
