@@ -8,10 +8,13 @@ from functools import partial
 from typing import Any
 
 from lookaway.bench.images import photo, unique_url
+from lookaway.bench.parts.rejections import MODEL
 from lookaway.bench.parts.service import whole_service
+from lookaway.bench.rejections import Rejections, reject_at
 from lookaway.bench.timing import TimedAnswer, chat, generate, in_parallel
 from lookaway.bench.workloads import LOOK_FOR, RandomModel, Work, draw_image, serve
 from lookaway.client.api import Client
+from lookaway.examples import draw_bar_chart, draw_price_list, draw_triangle
 from lookaway.models.model import CPU_MODEL
 from radix_ext.policy.option import parse_option_text
 
@@ -39,6 +42,7 @@ class Contender:
     """As `--policy` spells it."""
     once: bool = False
     """Too slow to repeat."""
+    rejections: Rejections = "own"
 
 
 def sglang(shape: RandomModel, hooks: bool = True, **options: Any) -> Engine:
@@ -48,6 +52,12 @@ def sglang(shape: RandomModel, hooks: bool = True, **options: Any) -> Engine:
 
 def service() -> Engine:
     return Engine(_service, {"dtype": "bfloat16", "max_total_tokens": SMOLVLM_POOL_TOKENS})
+
+
+def service_on_large_images() -> Engine:
+    """Seventeen tiles to an image, and a pool that holds three such requests."""
+    tiles = {"image": {"size": {"longest_edge": 2048}}}
+    return Engine(_service_on_drawings, {"mm_process_config": tiles, "max_total_tokens": 4608})
 
 
 def five_tile_photos(work: Work) -> list[str]:
@@ -83,8 +93,14 @@ def _sglang(shape: RandomModel, hooks: bool, **options: Any) -> Iterator[Ask]:
                 for _ in range(count)
             ]
             limit = work.stated_limit if work.varied else None
-            one = partial(generate, client, vision=_option(work, policy), limit=limit)
-            return in_parallel(work.clients, one, images * (work.requests // count), work.lengths)
+            return in_parallel(
+                work.clients,
+                partial(generate, client, limit=limit),
+                images * (work.requests // count),
+                work.lengths,
+                [_option(work, policy)] * work.requests,
+                [reject_at(work.rejections, *each) for each in enumerate(work.lengths)],
+            )
 
         yield ask
 
@@ -93,3 +109,18 @@ def _sglang(shape: RandomModel, hooks: bool, **options: Any) -> Iterator[Ask]:
 def _service(**options: Any) -> Iterator[Ask]:
     with whole_service(CPU_MODEL, options) as running, Client(running.gateway) as client:
         yield lambda work, policy: chat_with(client, work, vision=_option(work, policy))
+
+
+@contextmanager
+def _service_on_drawings(**options: Any) -> Iterator[Ask]:
+    """A description of these reads the image, as one of a blurred photo does not."""
+    drawings = [draw_bar_chart(), draw_price_list(), draw_triangle()]
+    with whole_service(MODEL, options) as running, Client(running.gateway) as client:
+
+        def ask(work: Work, policy: str | None) -> list[TimedAnswer]:
+            chosen = itertools.islice(itertools.cycle(drawings), work.requests)
+            images = [unique_url(each.resize((1024, 1024)), "PNG") for each in chosen]
+            one = partial(chat, client, vision=_option(work, policy))
+            return in_parallel(work.clients, one, images, work.lengths)
+
+        yield ask

@@ -42,6 +42,9 @@ def figures_of(answers: Sequence[TimedAnswer], prefill_seconds: float) -> Run:
         "retractions": sum(answer.facts.get("num_retractions", 0) for answer in answers),
         "prompt_tokens": answers[0].facts["prompt_tokens"],
     }
+    for count in ("checks", "rejections", "dropped_tokens"):
+        total = sum((answer.facts.get("vision") or {}).get(count, 0) for answer in answers)
+        run[f"{count}_in_100"] = 100 * total / sum(lengths)
     if prefill_seconds:
         run["decode_tokens_per_second"] = sum(lengths) / max(seconds - prefill_seconds, 1e-3)
     latencies = {

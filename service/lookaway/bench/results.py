@@ -31,19 +31,21 @@ class Results:
         self.runs: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
         """By point and contender."""
 
-    def ratios(self, point: str) -> dict[str, dict[str, Spread]]:
-        """Of the first contender to each other one."""
-        (_, ours), *others = self.runs[point].items()
+    def ratios(self, point: str, of: str | None = None) -> dict[str, dict[str, Spread]]:
+        """Of one contender, by default the first, to each other one."""
+        others = dict(self.runs[point])
+        ours = others.pop(of or next(iter(others)))
         return {
             name: {
                 label: ratio(ours, runs, key) for label, key in _RATIOS.items() if key in ours[0]
             }
-            for name, runs in others
+            for name, runs in others.items()
         }
 
     def save(self, folder: Path) -> None:
         contenders = {
-            c.name: {"policy": c.policy, **c.engine.settings} for c in self._case.contenders
+            c.name: {"policy": c.policy, "rejections": c.rejections, **c.engine.settings}
+            for c in self._case.contenders
         }
         points = {
             point: {
@@ -65,20 +67,32 @@ class Results:
         (folder / f"{self._name}.json").write_text(json.dumps(whole, indent=1))
 
     def tables(self) -> list[list[list[str]]]:
-        """The runs, and the first contender's ratios to the others. Each begins with its header."""
+        """The runs, and the ratios between contenders. Each begins with its header."""
         tails = [f"p99 {name.replace('_', ' ')}, s" for name in _TAILS]
-        runs_table = [["point", "contender", "seconds", "at once", "retractions", *tails]]
+        runs_table = [
+            ["point", "contender", "seconds", "at once", "retractions", "rejections in 100"]
+        ]
+        runs_table[0] += tails
         ratio_table = [["point", "ratio", *_RATIOS]]
         for point, by_name in self.runs.items():
             for name, runs in by_name.items():
                 of = {key: Spread.of([run[key] for run in runs]) for key in runs[0]}
                 counts = (f"{of[key]:.0f}" for key in ("most_at_once", "retractions"))
+                rate = f"{of['rejections_in_100'].median:.2f}"
                 slowest = (f"{of[f'{tail}_seconds_p99'].median:.3g}" for tail in _TAILS)
-                runs_table.append([point, name, f"{of['seconds']:.2f}", *counts, *slowest])
-            for name, ratios in self.ratios(point).items():
+                runs_table.append([point, name, f"{of['seconds']:.2f}", *counts, rate, *slowest])
+            for ours, name in self._pairs(list(by_name)):
+                ratios = self.ratios(point, ours)[name]
                 shown = (f"{ratios[label]:.3f}" if label in ratios else "-" for label in _RATIOS)
-                ratio_table.append([point, f"{next(iter(by_name))} against {name}", *shown])
+                ratio_table.append([point, f"{ours} against {name}", *shown])
         return [table for table in (runs_table, ratio_table) if len(table) > 1]
+
+    def _pairs(self, names: list[str]) -> list[tuple[str, str]]:
+        (first, *others), baseline = names, self._case.baseline
+        pairs = [(first, name) for name in others]
+        if baseline in others:
+            pairs += [(name, baseline) for name in others if name != baseline]
+        return pairs
 
     def plot(self, folder: Path) -> None:
         """A bar is the median, and a dot is one run."""

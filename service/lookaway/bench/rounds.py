@@ -12,6 +12,8 @@ from lookaway.models.model import has_gpu
 
 _PREFILL_SHARE = 5
 """Prefill is timed apart, on one in so many requests, with answers of one token."""
+_WARM_UP_TOKENS = 40
+"""Enough for a first check."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Case:
     """Ours comes first."""
     rounds: int = 3
     times_prefill: bool = True
+    baseline: str | None = None
+    """The contender that all the others are also compared with."""
 
 
 def take_turns(case: Case) -> Iterator[tuple[str, Contender, Run]]:
@@ -49,11 +53,11 @@ def take_turns(case: Case) -> Iterator[tuple[str, Contender, Run]]:
 
 
 def _warm_up(ask: Ask, contender: Contender, work: Work) -> None:
-    ask(Work(1, work.image_tokens, output_tokens=8, after=2), contender.policy)
+    ask(Work(1, work.image_tokens, output_tokens=_WARM_UP_TOKENS, after=2), contender.policy)
 
 
 def _run(ask: Ask, contender: Contender, work: Work, times_prefill: bool) -> Run:
-    answers = ask(work, contender.policy)
+    answers = ask(replace(work, rejections=contender.rejections), contender.policy)
     if [answer.facts["completion_tokens"] for answer in answers] != work.lengths:
         raise EngineError(f"{contender.name} did not write answers of the lengths asked for")
     prefill = 0.0

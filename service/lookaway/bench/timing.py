@@ -17,12 +17,17 @@ class TimedAnswer(NamedTuple):
     sent: float
     times: list[float]
     facts: dict[str, Any]
-    """SGLang's `meta_info`, or OpenAI's `usage`."""
+    """SGLang's `meta_info`, or OpenAI's `usage` with the report."""
     text: str = ""
 
 
 def generate(
-    client: Client, image: str | None, tokens: int, vision: object, limit: int | None = None
+    client: Client,
+    image: str | None,
+    tokens: int,
+    vision: object,
+    reject_at: Sequence[int] = (),
+    limit: int | None = None,
 ) -> TimedAnswer:
     """From the random model. With a `limit`, the answer seems to stop by itself at `tokens`."""
     sampling = {"temperature": 0, "ignore_eos": True, "max_new_tokens": tokens, **WRITE_TEXT}
@@ -31,7 +36,7 @@ def generate(
         bias = WRITE_TEXT["logit_bias"] | {str(FULL_STOP): 200}
         sampling |= {"stop_token_ids": [FULL_STOP], "logit_bias": bias}
     if vision:
-        sampling["custom_params"] = {"vision": vision}
+        sampling["custom_params"] = {"vision": vision, "reject_at": list(reject_at)}
     place = "<|vision_start|><|image_pad|><|vision_end|>" if image else ""
     text = f"<|im_start|>user\n{place}Solve it.<|im_end|>\n<|im_start|>assistant\n"
     body = {"text": text, "image_data": image, "sampling_params": sampling, "stream": True}
@@ -42,13 +47,13 @@ def generate(
     return TimedAnswer(sent, times, facts)
 
 
+def chat_request(images: Sequence[str], text: str) -> dict[str, Any]:
+    parts = [{"type": "image_url", "image_url": {"url": image}} for image in images]
+    return {"messages": [{"role": "user", "content": [*parts, {"type": "text", "text": text}]}]}
+
+
 def chat(client: Client, image: str, tokens: int, **fields: Any) -> TimedAnswer:
-    content = [
-        {"type": "image_url", "image_url": {"url": image}},
-        {"type": "text", "text": QUESTION},
-    ]
-    body = {
-        "messages": [{"role": "user", "content": content}],
+    body = chat_request([image], QUESTION) | {
         "max_tokens": tokens,
         "ignore_eos": True,
         "temperature": 0,
@@ -57,7 +62,7 @@ def chat(client: Client, image: str, tokens: int, **fields: Any) -> TimedAnswer:
     for _ in client.chat(body | fields, answer):
         if answer.text or answer.usage:  # The chunk that names the role can precede any token.
             times.append(time.perf_counter())
-    return TimedAnswer(sent, times, answer.usage, answer.text)
+    return TimedAnswer(sent, times, answer.usage | {"vision": answer.report}, answer.text)
 
 
 def in_parallel(

@@ -11,6 +11,7 @@ from typing import Any
 from PIL import Image, ImageDraw
 
 from lookaway.bench.lengths import LONGEST, MEAN, draw_length
+from lookaway.bench.rejections import Rejections
 from lookaway.engine.replica import Replica
 from lookaway.images.files import to_data_url
 from lookaway.models.model import has_gpu
@@ -32,6 +33,7 @@ class Work:
     """Evenly spaced, each for `LOOK_FOR` tokens."""
     varied: bool = False
     """Lengths are spread as a real model's, around `output_tokens`, and the engine is not told."""
+    rejections: Rejections = "own"
 
     @property
     def lengths(self) -> list[int]:

@@ -36,6 +36,7 @@ COMMANDS = {
     "train": _command(TRAIN, "train", "fine-tune a model to revisit or lose its image"),
     "bench attention": _command(PARTS, "attention", "the CPU's decode kernel"),
     "bench revisits": _command(PARTS, "revisits", "what a restore and a re-prefill cost"),
+    "bench rejections": _command(PARTS, "rejections", "how often checks reject real drafts"),
     "bench gateway": _command(PARTS, "gateway", "what the gateway adds"),
     "bench batches": _command(PARTS, "batches", "the batch queue"),
     "bench cluster": _command(PARTS, "cluster", "what Ray adds"),

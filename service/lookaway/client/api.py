@@ -91,6 +91,9 @@ class Client:
         except msgspec.ValidationError:
             raise Unreachable(self._address.root) from None
 
+    def whole_chat(self, request: Json) -> Json:
+        return self._send("POST", CHAT, json={"model": "default", **request}).json()
+
     def chat(self, request: Json, answer: Answer) -> Generator[None, None, None]:
         """Streams a chat into `answer`, and yields after each chunk."""
         started = time.perf_counter()

@@ -21,6 +21,7 @@ REVISITS = list(range(20, 200, 20))
 RESTORE = {"policy": "mvw", "after": 2, "revisit_at": REVISITS, "look_for": 8}
 # The image at its full size. Where its embeddings are cached, this leaves out the vision tower.
 PREFILL = {"policy": "tvc", "revisit_at": REVISITS, "pool": 1}
+CUED = {"policy": "mvw", "after": 0, "revisit": "restore"}
 IMAGE_TOKENS = 2048
 RUNNING = 64
 THOUGHTS = "So the angle at the top of this triangle is 40, and we look for the other side. "
@@ -49,7 +50,7 @@ def revisit(client: Client, vision: dict[str, Any]) -> tuple[float, float]:
 
 def decode_step(client: Client) -> float:
     """In ms. The images are small and withdrawn, which makes the step as short as it gets."""
-    image, vision = draw_image(0, 64), {"policy": "auto", "after": 0}
+    image, vision = draw_image(0, 64), CUED
     with ThreadPoolExecutor(RUNNING) as pool:
         streams = list(
             pool.map(lambda _: generate(client, image, 200, vision).times, range(RUNNING))
@@ -58,13 +59,13 @@ def decode_step(client: Client) -> float:
 
 
 def watching(steps: int = 2000) -> float:
-    """The ms that one step spends on the schedules of `auto` requests, markers and cues both."""
+    """The ms that one step spends on the requests' schedules, markers and cues both."""
     profile = find_profile(["Qwen3VLForConditionalGeneration"])
     assert profile.markers
     vocabulary = [f" {word}".encode() for word in THOUGHTS.split()]
     output = [step % len(vocabulary) for step in range(steps)]
-    option = parse_option({"policy": "auto", "after": 0})
-    rules = resolve(option, profile, image_tokens=4096, copied_tokens=0)
+    option = parse_option(CUED)
+    rules = resolve(option, profile)
     schedules = [
         Schedule(rules, vocabulary, ReasoningTracker(profile.markers, vocabulary, []))
         for _ in range(RUNNING)
