@@ -8,8 +8,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup run serve test test-gpu style format lock
 
+setup: export UV_COMPILE_BYTECODE = 1
 setup: $(READY)
-	$(UV) pip install --python .venv --quiet --compile-bytecode -r requirements.lock
 	-tests/install_tools.sh $(BIN)
 
 $(UV):

@@ -10,7 +10,7 @@ from lookaway.examples import draw_bar_chart
 from lookaway.images.files import to_data_url
 from lookaway.models.model import CPU_MODEL, Model
 
-LATE_QUESTION = r" Let me take my time over this\. Which fruit has the tallest bar\? The answer is"
+LATE_QUESTION = r" Let me take my time over this\. How high is the tallest bar\? The answer is"
 
 
 def ask_late(replica: Replica, policy: str) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def ask_late(replica: Replica, policy: str) -> dict[str, Any]:
         "image_data": to_data_url(draw_bar_chart()),
         "sampling_params": {
             "temperature": 0,
-            "regex": LATE_QUESTION + r" [A-Za-z0-9]{1,12}\.",
+            "regex": LATE_QUESTION + r" \d{1,2}\.",
             "custom_params": {"vision": {"policy": policy, "after": 1}},
         },
     }

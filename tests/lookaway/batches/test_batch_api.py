@@ -177,7 +177,7 @@ def test_files_expire(service):
 def test_a_tutoring_batch_gives_its_results_as_they_come(service):
     service.slow_down(0.02)
     items = [
-        {"id": "slow", "question": "Well?", "max_tokens": 150},
+        {"id": "slow", "question": "Well?", "max_tokens": 600},
         {"id": 7, "question": "solve it", "image": to_data_url(noise(0)), "vision": mvw(1), "n": 2},
         {"task": "check", "question": "praise it", "work": "7", "key": "8"},
         {"task": "sing", "question": "Well?"},
@@ -191,6 +191,7 @@ def test_a_tutoring_batch_gives_its_results_as_they_come(service):
     assert (results["7"]["answer"], results["3"]["verdict"]) == ("12", "incorrect")
     assert (results["4"]["status"], results["4"]["error"]["param"]) == ("error", "task")
 
+    service.slow_down(None)
     assert service.ended(batch["id"]).vision["withdrawals"] == 2
     rest = service.http.get(url, params={"offset": page["next_offset"]}).json()
     assert ([r["status"] for r in rest["data"]], rest["has_more"]) == (["truncated"], False)

@@ -10,10 +10,6 @@ from tests.support.setups import CHECKED_SETUPS, PLAIN, POOL_TOKENS, on
 LENIENT = checked(1, tolerance=1e30)
 
 
-def reasons(replies):
-    return {event["reason"] for reply in replies for event in report(reply)["events"]}
-
-
 @on(*CHECKED_SETUPS, where=lambda setup: setup.logprobs and not setup.forces_retraction)
 def test_a_retraction_drops_the_draft(engine):
     sampling = {"frequency_penalty": 0.3}
@@ -33,8 +29,12 @@ def test_retraction_at_every_distance_from_a_check(engine):
         Case([noise(n % 2)], checked(n, glimpse=0.5), tokens=50, **extras[n % 3]) for n in range(12)
     ]
     replies = engine.assert_all_exact(cases)
-    assert "retraction" in reasons(replies)
     assert total(replies, "rejections") >= 3
+    assert sum(reply["meta_info"]["num_retractions"] for reply in replies) >= 3
+
+    # Above, chance decides whether the victim is drafting. These draft from start to end.
+    replies = engine.assert_all_exact([Case([noise(n)], LENIENT, tokens=50) for n in range(3)])
+    assert total(replies, "dropped_tokens") > total(replies, "rejections") == 0
 
 
 @on(*CHECKED_SETUPS)

@@ -48,5 +48,5 @@ def test_a_glimpse_chosen_by_four_of_32_layers_and_checks_over_tiles(engine):
 
 
 def test_a_late_question_is_answered_rightly_only_under_checks(engine):
-    assert "Apples" not in ask_late(engine.replica, "mvw")["text"]
-    assert ask_late(engine.replica, "checked")["text"].endswith("The answer is Apples.")
+    for policy, is_right in (("off", True), ("mvw", False), ("checked", True)):
+        assert ask_late(engine.replica, policy)["text"].endswith("The answer is 8.") == is_right
