@@ -2,19 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from lookaway.grading import Verdict
+from lookaway.grading.schema import Keys, PartGrade, Rubric, Text
 from lookaway.protocol.chat import MAX_CHOICES, Seed, Vision
 from lookaway.protocol.parsing import Closed
 from radix_ext.policy.report import Report
 
 Task = Literal["solve", "hint", "check"]
 Status = Literal["ok", "truncated", "unparsed"]
-_Key = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
-_Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200_000)]
-_Choices = Annotated[list[_Key], Field(min_length=2, max_length=26)]
-_Precision = Annotated[int, Field(ge=0, le=30)]
 _Images = Annotated[
     list[str],
     BeforeValidator(
@@ -24,30 +21,18 @@ _Images = Annotated[
 ]
 
 
-class _Request(Closed):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-
-class GradeRequest(_Request):
-    key: _Key
-    answer: _Text
+class GradeRequest(Rubric, Closed):
+    key: Keys
+    """The right answer, or a list of answers that are all accepted."""
+    answer: Text
     """As it was written, with any working around it."""
-    choices: _Choices | None = None
-    """The texts of A, B and so on. Key and answer may then be letters or values."""
-    precision: _Precision | None = None
-    """Numbers need agree to this many decimals only."""
 
 
-class Problem(_Request):
+class Problem(Rubric, Closed):
     id: str | None = Field(None, max_length=512)
-    question: _Text | None = None
     image: _Images = Field(default=[])
     """The problem's image or images, each as a chat's `image_url` has it."""
-    choices: _Choices | None = None
-    key: _Key | None = None
-    """The right answer."""
-    precision: _Precision | None = None
-    work: _Text | None = None
+    work: Text | None = None
     """For `check`: what the student typed."""
     work_image: _Images = Field(default=[])
     """For `check`: the student's work, photographed."""
@@ -108,13 +93,20 @@ class TutorResult(BaseModel):
     hints: list[str] | None = None
     hints_withheld: int | None = None
     """How many were dropped because they state the answer."""
+    hints_note: str | None = None
+    """Says so if every hint was dropped."""
     student_answer: str | None = None
+    """The model's copy of a photographed answer."""
     first_wrong_step: WrongStep | None = None
     feedback: str | None = None
     verdict: Verdict | None = None
     """On the student's work for `check`; on the model's answer for `solve` with a key."""
     verdict_by: Literal["grader", "model"] | None = None
     verdict_reason: str | None = None
+    answer_read: str | None = None
+    """What the grader took as the answer."""
+    parts: list[PartGrade] | None = None
+    """Where the key has labelled parts, the grader's verdict on each."""
     model_verdict: Verdict | None = None
     """What the feedback was written for. Where it differs from `verdict`, distrust the feedback."""
     votes: list[Vote] | None = None

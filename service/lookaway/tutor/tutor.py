@@ -139,7 +139,7 @@ class Tutor:
 
 async def grade_by_key(grader: Grader, problem: Problem, answer: str) -> Grade:
     assert problem.key
-    return await grader.grade(problem.key, answer, problem.choices or (), problem.precision)
+    return await grader.grade(problem.keys[0], answer, problem.choices or (), problem.precision)
 
 
 def default_sampling(profile: Profile, task: Task = "solve", hints: int = 0) -> Json:
