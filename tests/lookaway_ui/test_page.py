@@ -188,8 +188,9 @@ def test_a_table_and_its_photo_in_the_batch_tab(page, service):
     service.slow_down(None)
     page.tab.get_by_role("button", name="Start or go on").click()
     expect(page.tab.locator("#progress")).to_contain_text("2 problems: 1 ok, 1 truncated.")
+    expect(page.tab.locator("#progress")).to_contain_text("Question, Photo as image, Key.")
     report = page.tab.frame_locator("#preview iframe")
-    expect(report.locator("article").first.locator("img, mfrac, mark.correct")).to_have_count(3)
+    expect(report.locator("article").first.locator("img, mfrac, mark.model")).to_have_count(3)
     with page.tab.expect_download() as download:
         page.tab.locator("a[download='results.csv']").click()
     assert "row 2,,solve,ok,correct" in download.value.path().read_text()

@@ -75,23 +75,21 @@ def draw_batch_tab(api_url: str, card: ModelCard) -> None:
                 Client(address, PATIENCE_SECONDS) as client,
             ):
                 run, total = Run(problems.entries, journal, card.id), len(problems.entries)
+                notes = "".join(f"<p>{html.escape(note)}</p>" for note in problems.notes)
                 yield {
-                    progress: _bar(run.done, total),
+                    progress: _bar(run.done, total) + notes,
                     downloads: gr.File(visible=False),
                     preview: "",
                 }
                 try:
                     for _ in run.steps(client, client.model_card()):
-                        yield {progress: _bar(run.done, total)}
+                        yield {progress: _bar(run.done, total) + notes}
                 finally:
                     run.cancel(client)
             results = run.results()
-            write_outputs(out, "Results", problems.entries, results)
-            left_out = (
-                f" Left out: {', '.join(problems.left_out):.300}." if problems.left_out else ""
-            )
+            write_outputs(out, "Results", problems, results)
             yield {
-                progress: f"<p>{html.escape(summary(results) + left_out)}</p>",
+                progress: f"<p>{html.escape(summary(results))}</p>{notes}",
                 downloads: gr.File([str(out / name) for name in OUTPUTS], visible=True),
                 preview: _framed(out / REPORT),
             }

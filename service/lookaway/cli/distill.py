@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
     with ExitStack() as held, resumable():
         journal = held.enter_context(closing(open_journal(args.out, OUTPUTS)))
         held.callback(shutil.rmtree, scratch, ignore_errors=True)
-        items, outcomes = _read(args, scratch)
+        items, outcomes, notes = _read(args, scratch)
         judge = _endpoint(args, "judge", journal)
         with ExitStack() as service:
             teacher, model = _teacher(args, vision, journal, service)
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
             outcomes += distill(items, teacher, judging, recipe, sampling_from(args))
         write_examples(args.out, outcomes, recipe.looks)
         about = {"teacher": model, "judge": judge and judge.model, "recipe": asdict(recipe)}
-        summary = write_summary(args.out, outcomes, about)
+        summary = write_summary(args.out, outcomes, about | {"input": notes})
 
     tell_faults([(each.place, each.why) for each in outcomes if each.why], SUMMARY)
     print(f"Kept {summary['kept']:,} of {summary['problems']:,} problems.")
@@ -95,13 +95,16 @@ def _check(args: argparse.Namespace) -> None:
             raise LookawayError(f"--{role}-model needs an address; give it with --{role}")
 
 
-def _read(args: argparse.Namespace, scratch: Path) -> tuple[list[KeyedProblem], list[Outcome]]:
-    items, faults = read_keyed_problems(args.file, args.out, scratch, args.limit)
+def _read(
+    args: argparse.Namespace, scratch: Path
+) -> tuple[list[KeyedProblem], list[Outcome], list[str]]:
+    notes: list[str] = []
+    items, faults = read_keyed_problems(args.file, args.out, scratch, args.limit, notes)
     for item in items:
         if any(isinstance(source.location, str) for source in item.images):
             faults[item.place] = "training needs its images as files; download them"
     dropped = [Outcome(place, dropped_at="read", why=why) for place, why in faults.items()]
-    return [item for item in items if item.place not in faults], dropped
+    return [item for item in items if item.place not in faults], dropped, notes
 
 
 def _endpoint(args: argparse.Namespace, role: str, journal: Journal) -> Endpoint | None:

@@ -94,10 +94,11 @@ def run(args: argparse.Namespace) -> None:
         for passing in ("images", "service"):
             held.callback(shutil.rmtree, state / passing, ignore_errors=True)
         requests: list[RecordedRequest] = []
+        read: list[str] = []
         if is_traffic(args.file):
             requests, faults = _read_traffic(args, state / "images")
         else:
-            problems, faults = _read_problems(args, state / "images")
+            problems, faults = _read_problems(args, state / "images", read)
         own_flags = [*target.own_flags, f"--data-dir={state / 'service'}"]
         address = target.running() or service.enter_context(own_service(own_flags))
         with Client(address) as client:
@@ -111,7 +112,7 @@ def run(args: argparse.Namespace) -> None:
             if requests:
                 _evaluate_traffic(args, trials, requests, arms)
             else:
-                _evaluate_problems(args, trials, problems, arms, service)
+                _evaluate_problems(args, trials, problems, arms, service, read)
 
 
 def _read_traffic(
@@ -129,9 +130,9 @@ def _read_traffic(
 
 
 def _read_problems(
-    args: argparse.Namespace, scratch: Path
+    args: argparse.Namespace, scratch: Path, read: list[str]
 ) -> tuple[list[KeyedProblem], dict[str, str]]:
-    items, faults = read_keyed_problems(args.file, args.out, scratch, args.limit)
+    items, faults = read_keyed_problems(args.file, args.out, scratch, args.limit, read)
     if not items:
         raise _nothing_to_measure(faults)
     if args.calibrate and len(items) < FEWEST_PROBLEMS:
@@ -173,13 +174,15 @@ def _evaluate_problems(
     items: list[KeyedProblem],
     arms: list[Arm],
     service: ExitStack,
+    read: list[str],
 ) -> None:
+    """`read` has the reader's notes."""
     items, table = _ask(trials, items, [*arms, NO_IMAGE])
     kept, scores = table[OFF.name], score_all(table, args.bound)
     said = notes.on_idle_arms(arms, scores) + notes.on_needless_images(scores)
     _show(scores, said)
     title = args.file.resolve().name
-    evaluation = Evaluation(title, trials, items, table, said, scores, args.bound)
+    evaluation = Evaluation(title, trials, items, table, said + read, scores, args.bound)
     try:
         if args.calibrate:
             evaluation.calibration = calibrate(trials, items, args.bound)

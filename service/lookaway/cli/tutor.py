@@ -18,7 +18,7 @@ from lookaway.cli.parser import positive
 from lookaway.cli.policy_flags import add_policy_flag, vision_from
 from lookaway.core.errors import LookawayError
 from lookaway.core.output_folder import OUTPUTS
-from lookaway.core.terminal import resumable, tell, tell_faults
+from lookaway.core.terminal import resumable, tell_faults
 from lookaway.problems.reader import read_problems
 from lookaway.reports.tutor_results import summary, write_outputs
 from lookaway.runs.batch_run import Run
@@ -54,8 +54,8 @@ def run(args: argparse.Namespace) -> None:
     with ExitStack() as held:
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
         problems = read_problems(path, defaults, scratch, skip=out)
-        if left_out := problems.left_out:
-            tell(f"Left out {len(left_out):,} other files, such as {', '.join(left_out[:3])}.")
+        for note in problems.notes:  # Before the run, so that a wrong reading can be stopped.
+            print(note, flush=True)
         journal = held.enter_context(closing(open_journal(out, OUTPUTS)))
         service = BatchService(target, out)
         work = Run(problems.entries, journal, service.model)
@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
                 service.finish(work, "answering")
         finally:
             results = work.results()
-            write_outputs(out, path.resolve().name, problems.entries, results)
+            write_outputs(out, path.resolve().name, problems, results)
 
     pairs = zip(problems.entries, results, strict=True)
     faults = [(e.place, r["error"]["message"]) for e, r in pairs if r["status"] == "error"]

@@ -13,6 +13,7 @@ from pillow_heif import register_heif_opener
 
 from lookaway.core.errors import ImageError
 from lookaway.images.data_urls import encode_data_url
+from lookaway.images.pages import page_frames
 
 register_heif_opener()
 # Pillow warns of damaged metadata, and of sizes that we allow.
@@ -36,11 +37,13 @@ class ImageFile:
 
     def __init__(self, content: bytes, name: str):
         self._content, self._name = content, name
-        with self._explained():
+        with _explained(self._name):
             self._stored = Image.open(io.BytesIO(content), formats=FORMATS)
             self.pixels = self._stored.width * self._stored.height
-            if self.pixels > MAX_PIXELS:
-                raise Image.DecompressionBombError
+            _require_small(self._stored)
+            has_pages = len(page_frames(self._stored)) > 1
+        if has_pages:
+            raise ImageError(f"{name} has several pages; send each as an image of its own")
 
     @classmethod
     def from_file(cls, path: Path, name: str | None = None) -> Self:
@@ -52,10 +55,20 @@ class ImageFile:
                 f"cannot open {name}: {error.strerror}; give the path of an image"
             ) from None
 
+    @classmethod
+    def from_frame(cls, path: Path, frame: int, name: str) -> Self:
+        """One page of a scan, without reading the others."""
+        buffer = io.BytesIO()
+        with _explained(name), Image.open(path, formats=FORMATS) as scan:
+            scan.seek(frame)
+            _require_small(scan)
+            _on_white_paper(ImageOps.exif_transpose(scan)).save(buffer, "BMP")
+        return cls(buffer.getvalue(), name)
+
     def as_shown(self, max_pixels: int) -> Image.Image:
         """Upright, in RGB, of at most `max_pixels`, and without metadata."""
         stored = self._stored
-        with self._explained():
+        with _explained(self._name):
             stored.draft(None, _fit(stored.size, max_pixels))  # A JPEG can decode smaller.
             ImageOps.exif_transpose(stored, in_place=True)
             image = _on_white_paper(stored)
@@ -66,7 +79,7 @@ class ImageFile:
 
     def for_model(self, max_pixels: int) -> ModelImage:
         stored = self._stored
-        with self._explained():
+        with _explained(self._name):
             if self._needs_no_change(max_pixels):
                 stored.draft(None, (1, 1))
                 stored.load()  # Proves that the file is whole.
@@ -86,18 +99,24 @@ class ImageFile:
             and not (stored.has_transparency_data or stored.getexif() or "xmp" in stored.info)
         )
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except Image.DecompressionBombError:
-            raise ImageError(
-                f"{self._name} has over {MAX_PIXELS // 10**6} megapixels; scale it down"
-            ) from None
-        except Exception:  # On a damaged file, Pillow's readers raise errors of every kind.
-            raise ImageError(
-                f"{self._name} is damaged or not an image; save it as one of {', '.join(FORMATS)}"
-            ) from None
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Image.DecompressionBombError:
+        raise ImageError(
+            f"{name} has over {MAX_PIXELS // 10**6} megapixels; scale it down"
+        ) from None
+    except Exception:  # On a damaged file, Pillow's readers raise errors of every kind.
+        raise ImageError(
+            f"{name} is damaged or not an image; save it as one of {', '.join(FORMATS)}"
+        ) from None
+
+
+def _require_small(image: Image.Image) -> None:
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
 
 
 def to_data_url(image: Image.Image, image_format: str = "PNG") -> str:

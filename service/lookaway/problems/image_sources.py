@@ -12,10 +12,12 @@ from functools import cache
 from pathlib import Path
 
 import pypdfium2
+from PIL import Image
 
 from lookaway.core.errors import ImageError, LookawayError
 from lookaway.images.data_urls import decode_data_url, is_data_url
-from lookaway.images.files import ImageFile
+from lookaway.images.files import FORMATS, ImageFile
+from lookaway.images.pages import MAX_PAGES, is_animation, page_frames
 
 SUFFIXES = (
     ".png",
@@ -45,6 +47,8 @@ class ImageSource:
     location: Path | str
     """A file, or a web address."""
     page: int | None = None
+    """Of a PDF, or the frame of a scan."""
+    is_animated: bool = False
 
     def read(self) -> ImageFile | None:
         """None for a web address, which is the service's to fetch or refuse."""
@@ -52,6 +56,8 @@ class ImageSource:
             return None
         if self.page is None:
             return ImageFile.from_file(self.location, self.name)
+        if self.location.suffix.lower() != ".pdf":
+            return ImageFile.from_frame(self.location, self.page, self.name)
         buffer = io.BytesIO()
         try:
             with _PDFIUM, closing(pypdfium2.PdfDocument(self.location)) as document:
@@ -83,14 +89,35 @@ def _digest(path: Path, changed: int) -> str:
 
 
 def sources_in(path: Path, name: str) -> list[ImageSource]:
-    """A photo, or a PDF's pages."""
+    """A photo, or the pages of a PDF or a scan."""
     if path.suffix.lower() != ".pdf":
-        return [ImageSource(name, path)]
+        return _frames_in(path, name)
     try:
         with _PDFIUM, closing(pypdfium2.PdfDocument(path)) as document:
             return [ImageSource(f"{name} page {n + 1}", path, n) for n in range(len(document))]
     except pypdfium2.PdfiumError:
         raise LookawayError(f"{name} is damaged or has a password; save it again") from None
+
+
+def _frames_in(path: Path, name: str) -> list[ImageSource]:
+    try:
+        with Image.open(path, formats=FORMATS) as image:
+            frames, is_animated = page_frames(image), is_animation(image)
+    except Exception:  # Reading it will say why.
+        return [ImageSource(name, path)]
+    if len(frames) > MAX_PAGES:
+        raise ImageError(f"{name} has over {MAX_PAGES:,} pages; split it")
+    if len(frames) == 1:
+        return [ImageSource(name, path, is_animated=is_animated)]
+    return [ImageSource(f"{name} page {n}", path, frame) for n, frame in enumerate(frames, 1)]
+
+
+def save_image(content: bytes, scratch: Path) -> Path:
+    """For one that came inside a table."""
+    path = scratch / f".inline-{hashlib.sha256(content).hexdigest()}"
+    scratch.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return path
 
 
 class Finder:
@@ -103,11 +130,12 @@ class Finder:
     def __init__(self, folder: Path, inside: Path | None, scratch: Path):
         self._folder, self._inside = folder, inside and inside.resolve()
         self._scratch = scratch
-        self._listing = cache(_listing)
+        self._listing, self._sources = cache(_listing), cache(sources_in)
 
     def find(self, name: str) -> list[ImageSource]:
         if is_data_url(name) or _BASE64.fullmatch(name, endpos=4096):
-            return [self._saved(name if is_data_url(name) else f"data:;base64,{name}")]
+            content = decode_data_url(name if is_data_url(name) else f"data:;base64,{name}", INLINE)
+            return sources_in(save_image(content, self._scratch), INLINE)
         if name.lower().startswith(("http://", "https://")):
             return [ImageSource(name, name)]
         whole = Path(name.replace("\\", "/"))
@@ -117,15 +145,8 @@ class Finder:
         published = Path(".." if whole.parts[:1] == ("images",) else "images", whole)
         for path in (whole, *[Path(whole.name)] * bool(foreign), published):
             if found := self._walk(path):
-                return sources_in(found, name)
+                return list(self._sources(found, name))
         raise ImageError(f"there is no file {name:.200} beside the table; correct the name")
-
-    def _saved(self, url: str) -> ImageSource:
-        content = decode_data_url(url, INLINE)
-        path = self._scratch / f".inline-{hashlib.sha256(content).hexdigest()}"
-        self._scratch.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-        return ImageSource(INLINE, path)
 
     def _walk(self, path: Path) -> Path | None:
         found = self._folder

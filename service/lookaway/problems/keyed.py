@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from lookaway.core.digests import digest_of
 from lookaway.core.errors import LookawayError
+from lookaway.grading.schema import Rubric
 from lookaway.problems.image_sources import ImageSource
 from lookaway.problems.reader import Entry, read_problems
 from lookaway.protocol.parsing import parse
@@ -26,9 +27,7 @@ class KeyedProblem:
             raise LookawayError(
                 entry.fault or "it has no key, so it cannot be graded; give it a `key`"
             )
-        asked = {
-            name: entry.fields.get(name) for name in ("question", "choices", "key", "precision")
-        }
+        asked = {name: entry.fields.get(name) for name in Rubric.model_fields}
         return cls(entry.id, entry.place, parse(Problem, asked), entry.image)
 
     def messages(self, urls: list[str]) -> list[dict[str, Any]]:
@@ -47,11 +46,19 @@ class KeyedProblem:
 
 
 def read_keyed_problems(
-    path: Path, out: Path, scratch: Path, limit: int | None
+    path: Path, out: Path, scratch: Path, limit: int | None, notes: list[str] | None = None
 ) -> tuple[list[KeyedProblem], dict[str, str]]:
-    """Those that can be graded, and why the others cannot, by their places."""
+    """Those that can be graded, and why the others cannot, by their places.
+
+    With `notes`, the reader's notes are printed, and added to it for the report.
+    """
+    problems = read_problems(path, {"task": "solve"}, scratch, skip=out, limit=limit)
+    if notes is not None:
+        notes += problems.notes
+        for note in problems.notes:
+            print(note, flush=True)
     items, faults = [], {}
-    for entry in read_problems(path, {"task": "solve"}, scratch, skip=out, limit=limit).entries:
+    for entry in problems.entries:
         try:
             items.append(KeyedProblem.of(entry))
         except LookawayError as error:

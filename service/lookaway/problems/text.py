@@ -23,3 +23,13 @@ def open_text(path: Path, newline: str | None = "") -> Iterator[TextIO]:
             yield text
     except UnicodeDecodeError:
         raise LookawayError(f"{path.name} is not text; save it as CSV or JSONL in UTF-8") from None
+
+
+class Utf8Reader:
+    """Gives a text file as bytes, which is what ijson reads."""
+
+    def __init__(self, text: TextIO):
+        self._text = text
+
+    def read(self, size: int) -> bytes:
+        return self._text.read(size // 4).encode()

@@ -8,7 +8,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, TextIO
 
 import ijson
@@ -19,7 +18,7 @@ from lookaway.core.json_type import Json
 from lookaway.images.data_urls import is_data_url
 from lookaway.problems.columns import field_name
 from lookaway.problems.image_sources import Finder, ImageSource
-from lookaway.problems.text import open_text
+from lookaway.problems.text import Utf8Reader, open_text
 from lookaway.protocol.chat import CHAT, ChatRequest, ImagePart, TextPart
 from lookaway.protocol.parsing import parse
 
@@ -139,8 +138,7 @@ def _parsed(line: str) -> Any:
 
 
 def _items(text: TextIO, prefix: str, name: str) -> Iterator[tuple[str, Any]]:
-    as_bytes = SimpleNamespace(read=lambda size: text.read(size // 4).encode())
-    number, items = 0, ijson.items(as_bytes, prefix, multiple_values=True, use_float=True)
+    number, items = 0, ijson.items(Utf8Reader(text), prefix, multiple_values=True, use_float=True)
     try:
         for number, item in enumerate(items, 1):
             yield f"item {number}", item

@@ -7,8 +7,9 @@ from functools import lru_cache
 from typing import TextIO
 
 from lookaway.core.json_type import Json
-from lookaway.problems.reader import Entry
+from lookaway.problems.reader import Entry, ProblemSet
 from lookaway.reports.html import render, thumbnail
+from lookaway.reports.verdicts import VerdictKind, kind_of
 
 _CARDS_A_STEP = 64
 _NOTES = {
@@ -16,15 +17,28 @@ _NOTES = {
     "unparsed": "The model did not write in the expected format, so no answer was read.",
     "pending": "Not answered yet. Run the same command again to continue.",
 }
+_NOT_A_MARK: dict[VerdictKind | None, str] = {
+    VerdictKind.OPINION: "There is no key, so this is the model's opinion and not a mark.",
+    VerdictKind.OWN_ANSWER: "The model solved this itself. No student's work was marked.",
+}
 
 
 def write_report(
-    file: TextIO, title: str, summary: str, entries: list[Entry], results: list[Json]
+    file: TextIO, title: str, summary: str, problems: ProblemSet, results: list[Json]
 ) -> None:
+    entries = problems.entries
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
         cards = zip(entries, results, _thumbnails(pool, entries, results), strict=True)
-        helpers = {"note": _note, "wrong_step": wrong_step}
-        render(file, "tutor.html", title=title, summary=summary, cards=cards, **helpers)
+        helpers = {"note": _note, "wrong_step": wrong_step, "kind_of": kind_of}
+        render(
+            file,
+            "tutor.html",
+            title=title,
+            summary=summary,
+            notes=problems.notes,
+            cards=cards,
+            **helpers,
+        )
 
 
 def _thumbnails(pool: Executor, entries: list[Entry], results: list[Json]) -> Iterator[object]:
@@ -46,15 +60,20 @@ def wrong_step(result: Json) -> str:
     return f"Step {wrong['number']}: {wrong['text']}" if wrong["number"] else wrong["text"]
 
 
-def _note(result: Json) -> str:
-    notes = [_NOTES.get(result["status"])]
-    if result.get("verdict_by") == "model":
-        notes.append("There is no key, so the verdict is the model's.")
-    if reason := result.get("verdict_reason"):
-        notes.append(f"Undecided: {reason}.")
-    elif result.get("model_verdict") not in (None, result.get("verdict")):
+def reading_notes(entry: Entry) -> str:
+    return " ".join(
+        f"{note}: {more}." if more else f"{note}." for note, more in entry.notes.items()
+    )
+
+
+def _note(entry: Entry, result: Json) -> str:
+    notes = [_NOTES.get(result["status"]), _NOT_A_MARK.get(kind_of(result)), reading_notes(entry)]
+    verdicts = {result.get("verdict"), result.get("model_verdict")}
+    if verdicts == {"correct", "incorrect"}:
         notes.append("The model disagrees with the verdict, so its feedback may mislead.")
-    if withheld := result.get("hints_withheld"):
+    if all_withheld := result.get("hints_note"):
+        notes.append(all_withheld)
+    elif withheld := result.get("hints_withheld"):
         notes.append(f"Hints left out because they state the answer: {withheld}.")
     if votes := result.get("votes"):
         notes.append(f"{votes[0]['count']} of {len(result['samples'])} samples agree.")

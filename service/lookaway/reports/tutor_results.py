@@ -3,15 +3,15 @@
 import csv
 import json
 import re
-from collections import Counter
 from pathlib import Path
 
 from lookaway.core.files import replacing
 from lookaway.core.json_type import Json
 from lookaway.core.output_folder import CSV, JSONL, REPORT
-from lookaway.problems.reader import Entry
+from lookaway.problems.reader import Entry, ProblemSet
 from lookaway.reports.savings import describe_checks
-from lookaway.reports.tutor_report import write_report, wrong_step
+from lookaway.reports.tutor_report import reading_notes, write_report, wrong_step
+from lookaway.reports.verdicts import VerdictKind, counted, describe_verdicts, kind_of
 from radix_ext.policy.report import describe_reads
 
 # Spreadsheets run a cell that starts so, also after a separator that is not ours.
@@ -19,23 +19,24 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])"
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
-def write_outputs(out: Path, title: str, entries: list[Entry], results: list[Json]) -> None:
+def write_outputs(out: Path, title: str, problems: ProblemSet, results: list[Json]) -> None:
+    entries = problems.entries
     with replacing(out / JSONL, "utf-8") as file:
         for entry, result in zip(entries, results, strict=True):
-            print(
-                json.dumps(result | {"student": entry.student or None}, ensure_ascii=False),
-                file=file,
-            )
+            own = {"student": entry.student or None, "work": entry.typed}
+            own["verdict_kind"] = kind_of(result)
+            print(json.dumps(result | own, ensure_ascii=False), file=file)
     with replacing(out / CSV, "utf-8-sig") as file:  # Excel needs the mark to see UTF-8.
         table = csv.writer(file)
         for index, row in enumerate(map(csv_row, entries, results)):
             table.writerows([list(row)] * (not index) + [[_inert(str(v)) for v in row.values()]])
     with replacing(out / REPORT, "utf-8") as file:
-        write_report(file, title, summary(results), entries, results)
+        write_report(file, title, summary(results), problems, results)
 
 
 def csv_row(entry: Entry, result: Json) -> Json:
     report = result.get("vision") or {}
+    key, kind, reason = entry.fields.get("key"), kind_of(result), result.get("verdict_reason")
     row = {
         "id": entry.id,
         "student": entry.student,
@@ -44,8 +45,8 @@ def csv_row(entry: Entry, result: Json) -> Json:
         "verdict": result.get("verdict"),
         "verdict_by": result.get("verdict_by"),
         "answer": result.get("answer"),
-        "key": entry.fields.get("key"),
-        "student_answer": result.get("student_answer") or entry.fields.get("work"),
+        "key": json.dumps(key, ensure_ascii=False) if isinstance(key, list) else key,
+        "student_answer": entry.typed or result.get("student_answer"),
         "first_wrong_step": wrong_step(result),
         "feedback": result.get("feedback"),
         "steps": "\n".join(
@@ -56,21 +57,25 @@ def csv_row(entry: Entry, result: Json) -> Json:
         "image": "; ".join(source.name for source in entry.image + entry.work_image),
         "kv_reads": report.get("kv_reads"),
         "kv_reads_kept": report.get("kv_reads_kept"),
-        "error": result.get("error", {}).get("message") or result.get("verdict_reason"),
+        "error": result.get("error", {}).get("message")
+        or (reason if result.get("verdict") == "undecided" else None),
         # Last, so that a spreadsheet that reads the others by position still finds them.
         **{name: report.get(name) for name in ("checks", "rejections", "dropped_tokens")},
+        "mark": result["verdict"] if kind == VerdictKind.MARK else None,
+        "verdict_kind": kind,
+        "reason": reason,
+        "answer_read": result.get("answer_read"),
+        "parts": "\n".join(
+            "{label}: {verdict} ({reason})".format_map(part) for part in result.get("parts") or ()
+        ),
+        "notes": " ".join(filter(None, [reading_notes(entry), result.get("hints_note")])),
     }
     return {name: "" if value is None else value for name, value in row.items()}
 
 
 def summary(results: list[Json]) -> str:
-    def counted(name: str) -> str:
-        counts = Counter(filter(None, (result.get(name) for result in results)))
-        return ", ".join(f"{count:,} {value}" for value, count in counts.most_common())
-
-    text = f"{len(results):,} problem{'s' * (len(results) > 1)}: {counted('status')}."
-    if verdicts := counted("verdict"):
-        text += f" Verdicts: {verdicts}."
+    text = f"{len(results):,} problem{'s' * (len(results) > 1)}: {counted(results, 'status')}."
+    text = " ".join([text, *describe_verdicts(results)])
     reports = [sample["vision"] for result in results for sample in result.get("samples", ())]
     reads, kept = (
         sum(report[name] for report in reports) for name in ("kv_reads", "kv_reads_kept")

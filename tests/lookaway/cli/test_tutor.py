@@ -60,7 +60,10 @@ def test_a_table_becomes_three_files(service, tmp_path):
     output, errors = finished(
         tutor(tmp_path, "--url", service.url, "--policy", "mvw", "--after", 1)
     )
-    assert "4 problems: 3 ok, 1 error. Verdicts: 2 correct." in output
+    assert (
+        "4 problems: 3 ok, 1 error. Marks: 1 correct. The model's own answers: 1 correct." in output
+    )
+    assert "Columns used: id, task, question, image, key, work. Not used: none." in output
     assert "fewer KV reads" in output
     assert "row 5: bad.png is damaged" in errors
     assert len(errors.splitlines()) == 1  # A pipe gets no progress.

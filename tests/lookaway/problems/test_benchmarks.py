@@ -8,6 +8,7 @@ import tracemalloc
 import pytest
 
 from lookaway.core.errors import LookawayError
+from lookaway.problems.keyed import read_keyed_problems
 from lookaway.problems.reader import read_problems
 from tests.support.images import noise, worksheet
 
@@ -53,7 +54,7 @@ def write_tsv(path, rows):
                     "table_for_pd": {},
                 }
             },
-            {"question": "How much?", "key": "4.50 $", "task": "solve"},
+            {"question": "How much?", "key": "4.50", "unit": "$", "task": "solve"},
         ),
         (
             "mathvista.json",
@@ -138,3 +139,52 @@ def test_a_bad_item_fails_alone_and_a_broken_file_says_where(root):
     (root / "a.json").write_text('[{"question": "Well?"}, {"quest')
     with pytest.raises(LookawayError, match="not JSON after item 1"):
         read(root / "a.json")
+
+
+VISTA = {"pid": "7", "question_type": "multi_choice", "question": "Which?"}
+VISION = {"question": "Which?<image1>", "solution": None, "level": 1, "subject": "logic"}
+VERSE = {"problem_version": "Text Lite", "answer": "B"}
+DYNA = {"answer_type": "multiple choice", "subject": "logic", "level": "school", "answer": "B"}
+
+
+@pytest.mark.parametrize(
+    ("item", "choices", "key"),
+    [
+        (VISTA | {"choices": ["(b)", "(a)"], "answer": "(b)"}, ["(b)", "(a)"], "(A) (b)"),
+        (VISTA | {"choices": ["A", "B"], "answer": "B"}, ["A", "B"], "B"),
+        (VISION | {"options": ["B", "C"], "answer": "B"}, ["B", "C"], "(B) C"),
+        (VISION | {"options": ["<image2>", "<image3>"], "answer": "B"}, ["A", "B"], "B"),
+        (VERSE | {"question": "Which?\nChoices:\nA:1:2\nB:3°"}, ["1:2", "3°"], "B"),
+        (VERSE | {"question": "Which?\nChoice:\nA. Yes\nB. No"}, ["Yes", "No"], "B"),
+        (DYNA | {"question": "Which? (A) up (B) down "}, ["up", "down"], "B"),
+    ],
+)
+def test_a_key_names_one_choice(root, item, choices, key):
+    (root / "a.json").write_text(json.dumps([item]))
+    [entry] = read(root / "a.json")
+    assert entry.fields == {"question": "Which?", "choices": choices, "key": key, "task": "solve"}
+
+
+def test_unit_and_precision_reach_the_prompt(root):
+    item = VISTA | {"answer": "1.25", "unit": "sit-ups", "precision": 2}
+    (root / "a.json").write_text(json.dumps([item]))
+    [keyed], _ = read_keyed_problems(root / "a.json", root / "out", root / "scratch", None)
+    assert (keyed.problem.key, keyed.problem.precision) == ("1.25", 2)
+    assert "sit-ups" in keyed.prompt
+
+
+def test_chartqa_and_geometry3k(root):
+    (root / "tables").rename(root / "png")
+    (root / "a.json").write_text('[{"imgname": "7.png", "query": "Which?", "label": "[1, 2]"}]')
+    [chart] = read(root / "a.json")
+    assert (chart.fault, chart.fields["key"], len(chart.image)) == (None, "[1, 2]", 1)
+    for number in (1, 2):
+        (folder := root / "data" / str(number)).mkdir()
+        worksheet(number).save(folder / "img_diagram.png")
+        item = {"problem_text": "", "choices": ["1; 2", "3"], "annotat_text": "Which?"}
+        (folder / "data.json").write_text(json.dumps(item | {"answer": "B"}))
+    entries = read(root / "data")
+    assert [(e.fields, e.image[0].location.parent.name) for e in entries] == [
+        (CHOICE, "1"),
+        (CHOICE, "2"),
+    ]

@@ -1,0 +1,1 @@
+"""Reads a spreadsheet's cells as they look on the screen."""
