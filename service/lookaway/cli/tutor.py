@@ -54,8 +54,7 @@ def run(args: argparse.Namespace) -> None:
     with ExitStack() as held:
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
         problems = read_problems(path, defaults, scratch, skip=out)
-        for note in problems.notes:  # Before the run, so that a wrong reading can be stopped.
-            print(note, flush=True)
+        problems.print_notes()
         journal = held.enter_context(closing(open_journal(out, OUTPUTS)))
         service = BatchService(target, out)
         work = Run(problems.entries, journal, service.model)

@@ -108,7 +108,7 @@ def _separated(text: str) -> list[str]:
             if "" in by_bars or ";" in by_bars:
                 return by_semicolons
             raise LookawayError(_UNCLEAR)
-        ends_in_modulus = re.search(r"\|[^|]*\b[a-z]\b[^|]*\|$", text)
+        ends_in_modulus = text[-1] == "|" and re.search(r"\b[a-z]\b|\d[a-z]\b", by_bars[-2])
         if not by_bars[0] or ends_in_modulus:
             raise LookawayError(_UNCLEAR)
         return by_bars

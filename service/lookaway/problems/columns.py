@@ -58,18 +58,18 @@ _OTHER = _by_spelling(
     choices="choice answerchoices answeroptions",
     key=f"{_joined('correct right expected', 'answer response option choice result value')} "
     "expected keyanswer teacheranswer teachersanswer solutionkey",
-    accept="accept accepted alsoaccept alsoaccepted alsocorrect alternativekey otherkey "
-    + _joined("accepted acceptable alternative alternate other", "answer"),
+    accept="accept alsoaccept alsoaccepted alsocorrect alternativekey "
+    + _joined("accepted acceptable alternative alternate", "answer"),
     answer="finalanswer ans antwort réponse respuesta",
     precision="decimalplaces",
     form="form requiredform",
     ordered="ordermatters",
     work=f"workingout {_joined(_THEIR, 'work working solution')}",
-    response="response reply submission responsetext "
+    response="response reply responsetext "
     + _joined(_THEIR, "answer finalanswer response reply attempt submission"),
     work_image=f"photoofwork {_joined('work working answer response', 'image photo picture')}",
 )
-_OTHER |= {f"answer{c.lower()}": c for c in LETTERS} | {c.lower(): c for c in LETTERS[8:]}
+_OTHER |= {f"answer{c.lower()}": c for c in LETTERS}
 _LAST_RESORT = _by_spelling(
     student=f"{_joined(_STUDENT, 'id number no email')} email emailaddress username"
 )

@@ -1,5 +1,6 @@
 """Turns a table's rows into problems."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -130,7 +131,6 @@ def _images(row: TableRow, column: str, finder: Finder) -> list[ImageSource]:
             return finder.find(cell) + pasted
     names = parsed_list(cell)
     if names is None:
-        names = cell.translate(str.maketrans("|;,", "\n\n\n")).split("\n")
-    return [
-        s for name in names if name and str(name).strip() for s in finder.find(str(name).strip())
-    ] + pasted
+        names = re.split(r"[|;,\n]", str(cell))
+    names = [text for name in names if name is not None and (text := as_text(name))]
+    return [source for name in names for source in finder.find(name)] + pasted

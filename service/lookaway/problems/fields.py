@@ -1,6 +1,7 @@
 """The API's fields that say what a row asks, and how its answer is graded."""
 
 import re
+import unicodedata
 from string import ascii_uppercase
 from typing import Any
 
@@ -65,7 +66,7 @@ def _settle_options(given: dict[str, Any], row: TableRow) -> None:
     if "task" in given:
         given["task"] = given["task"].lower()
     if "tolerance" in given:
-        tolerance = re.sub(r"^\+/?- ?", "", given["tolerance"])
+        tolerance = re.sub(r"^\+/?- ?", "", unicodedata.normalize("NFKC", given["tolerance"]))
         given["tolerance"] = re.sub(r"(?<=^0),|,(?!\d{3})", ".", tolerance)
     if "ordered" in given:
         try:

@@ -55,8 +55,7 @@ def read_keyed_problems(
     problems = read_problems(path, {"task": "solve"}, scratch, skip=out, limit=limit)
     if notes is not None:
         notes += problems.notes
-        for note in problems.notes:
-            print(note, flush=True)
+        problems.print_notes()
     items, faults = [], {}
     for entry in problems.entries:
         try:

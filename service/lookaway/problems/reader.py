@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -32,6 +33,12 @@ class ProblemSet:
     """Files that hold no problems."""
     notes: list[str] = field(default_factory=list)
     """Sentences for the user: which columns were used, and all that was left out."""
+
+    def print_notes(self) -> None:
+        """Before the run, so that a wrong reading can be stopped."""
+        encoding = sys.stdout.encoding or "utf-8"
+        for note in self.notes:
+            print(note.encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def read_problems(

@@ -149,6 +149,7 @@ def write_ods(path, rows, image=b""):
         for name in ("office", "table", "text", "style", "drawing", "xlink")
     )
     raised = '<style:text-properties style:text-position="super 58%"/>'
+    struck = '<style:text-properties style:text-line-through-type="single"/>'
     header = "".join(
         f"<table:table-cell><text:p>{name}</text:p></table:table-cell>" for name in HEADER[1:]
     )
@@ -157,7 +158,8 @@ def write_ods(path, rows, image=b""):
         archive.writestr(
             "content.xml",
             f'<office:document-content {spaces}><style:style style:name="up" style:family="text">'
-            f"{raised}</style:style><table:table><table:table-row>{header}</table:table-row>{rows}"
+            f'{raised}</style:style><style:style style:name="out" style:family="text">{struck}'
+            f"</style:style><table:table><table:table-row>{header}</table:table-row>{rows}"
             "</table:table></office:document-content>",
         )
     return path
@@ -168,7 +170,8 @@ def test_an_ods_file(tmp_path, images):
     <table:table-row>
       <table:table-cell table:number-rows-spanned="2">
         <drawing:frame><drawing:image xlink:href="Pictures/a.png"/></drawing:frame>
-        <text:p>10<text:span text:style-name="up">3</text:span></text:p>
+        <text:p>10<text:span text:style-name="up">3</text:span><text:span
+          text:style-name="out">4</text:span></text:p>
       </table:table-cell>
       <table:table-cell office:value-type="percentage" office:value="0.1225">
         <text:p>12,3 %</text:p>
@@ -195,3 +198,9 @@ def test_a_small_file_of_very_many_cells_is_refused(tmp_path):
     </table:table-row>"""
     with pytest.raises(LookawayError, match="over 2,000,000 cells"):
         read_set(write_ods(tmp_path / "a.ods", rows))
+
+
+def test_a_workbook_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("lookaway.problems.sheets.package.MAX_UNPACKED_MIB", 1)
+    with pytest.raises(LookawayError, match="unpacks to over 1 MiB"):
+        read_set(write_ods(tmp_path / "a.ods", " " * (1 << 20)))

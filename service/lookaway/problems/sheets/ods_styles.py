@@ -29,8 +29,8 @@ class Styles:
         if height := properties.get("text-position"):
             position = "subscript" if height.startswith(("sub", "-")) else "superscript"
             position = "baseline" if height.startswith("0%") else position
-        if line := properties.get("text-line-through-style"):
-            struck = line != "none"
+        if lines := {properties.get(f"text-line-through-{n}") for n in ("style", "type")} - {None}:
+            struck = "none" not in lines
         return Font(position, struck)
 
 

@@ -10,9 +10,10 @@ from xml.etree.ElementTree import Element
 from zipfile import ZipFile
 
 from lookaway.core.errors import LookawayError
-from lookaway.problems.image_sources import save_image
+from lookaway.problems.image_sources import SUFFIXES, save_image
 
-MAX_PART_MIB = 256
+MAX_UNPACKED_MIB = 256
+"""For all that is not an image, and for each image."""
 
 
 class Link(NamedTuple):
@@ -25,9 +26,11 @@ class Package:
         self._archive, self.file, self.scratch = archive, file, scratch
         self._members = {m.filename.replace("\\", "/").lower(): m for m in archive.infolist()}
         self._images: dict[str, Path] = {}
-        if any(member.file_size > MAX_PART_MIB << 20 for member in self._members.values()):
+        sizes = {name: member.file_size for name, member in self._members.items()}
+        text = sum(size for name, size in sizes.items() if not name.endswith(SUFFIXES))
+        if max([text, *sizes.values()]) > MAX_UNPACKED_MIB << 20:
             raise LookawayError(
-                f"{file} has a sheet or image of over {MAX_PART_MIB} MiB; save it as CSV"
+                f"{file} unpacks to over {MAX_UNPACKED_MIB} MiB; split it, or save it as CSV"
             )
 
     def __contains__(self, part: str) -> bool:
