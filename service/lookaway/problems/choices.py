@@ -12,6 +12,7 @@ from lookaway.problems.columns import as_text
 
 _LABEL = r"(?:\({0}\)|{0} ?[.):\uff0e\uff1a])"
 _HEADING = r"\b(?i:choices?|options?) ?[:\uff1a]\s*"
+_BEFORE_INITIAL = re.compile(r"[;|\n] *(?=[A-Z]\. +\w)")
 _UNCLEAR = "it is unclear where its choices end; put each on a line or in a column of its own"
 
 
@@ -42,7 +43,7 @@ def read_choices(cell: Any) -> list[str]:
         cell = [cell[label] for label in (sorted(cell) if is_lettered else cell)]
     listed = parsed_list(cell)
     if listed is None:
-        listed = _labelled(cell) or _separated(cell)
+        listed = _split(cell)
     if any(isinstance(choice, dict) for choice in listed):
         raise LookawayError("its choices are JSON objects; give a list of texts")
     choices = ["" if choice is None else _written(choice) for choice in listed]
@@ -91,6 +92,16 @@ def _labelled(text: str) -> list[str]:
         choices.append(rest[: following.start()].strip().rstrip(";").strip())
         rest = rest[following.end() :]
     return [*choices, rest.strip().rstrip(";")] if choices else []
+
+
+def _split(text: str) -> list[str]:
+    """What look like labels may be the choices themselves, terms of ratios, or initials."""
+    choices = _labelled(text)
+    if not any(choices) or re.match(r"[Aa]:\S|a\.\S", text) or not _has_paired_bars(choices):
+        return _separated(text)
+    if any(_BEFORE_INITIAL.search(choice) for choice in choices):
+        return _BEFORE_INITIAL.split(text)
+    return choices
 
 
 def _separated(text: str) -> list[str]:

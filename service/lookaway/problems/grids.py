@@ -21,15 +21,17 @@ _MARKED = {"key", "answer", *WORK_COLUMNS}
 _STRAY_DRAWINGS = "Drawings outside the table were left out"
 
 
-def find_header(rows: Iterable[GridRow], has_images: bool = False) -> tuple[int, int]:
-    """How many columns we know in the best of the first rows, and its index."""
+def find_header(rows: Iterable[GridRow], is_asked: bool = False) -> tuple[int, int]:
+    """How many columns we know in the best of the first rows, and its index.
+
+    `is_asked` says that the question is given by a flag, or may be pasted in.
+    """
     best = (False, 0, 0)
     for index, (_, cells) in enumerate(islice(rows, HEADER_WITHIN)):
         known = {name for cell in cells.values() if (name := field_name(cell.text))}
         has_problem = bool(known & PROBLEM_COLUMNS)
-        # Without a column for it, the question is given by a flag or pasted in.
         marks = known & WORK_COLUMNS and known & {"key", *NAME_COLUMNS}
-        asks = known & _MARKED and ("task" in known or has_images)
+        asks = known & _MARKED and ("task" in known or is_asked)
         if (has_problem or marks or asks) and (len(known), has_problem) > (best[1], best[0]):
             best = (has_problem, len(known), index)
     return best[1:]

@@ -19,7 +19,7 @@ def sheet_rows(path: Path, scratch: Path, account: Account, question: str) -> It
             account.note("Hidden sheets were left out", sheet.name)
         elif rows := sheet.filled_rows():
             has_images = any(any(cell.drawings) for _, cells in rows for cell in cells.values())
-            known, start = find_header(rows, has_images)
+            known, start = find_header(rows, has_images or bool(question))
             found = start if known else _like(first, rows)
             if found is None:
                 account.note(

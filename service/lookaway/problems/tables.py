@@ -38,7 +38,7 @@ def read_rows(path: Path, scratch: Path, account: Account, question: str) -> Ite
         rows = sheet_rows(path, scratch, account, question)
     else:
         rows = _csv_rows(path, account, question)
-    first, wanted = [], PROBLEM_COLUMNS | WORK_COLUMNS if question else PROBLEM_COLUMNS
+    first, wanted = [], PROBLEM_COLUMNS | ({"key", "answer", *WORK_COLUMNS} if question else set())
     for row in rows:
         first.append(row)
         if row.pasted or row.layout.image or row.fields.keys() & wanted:
@@ -53,14 +53,16 @@ def _csv_rows(path: Path, account: Account, question: str) -> Iterator[TableRow]
     with open_text(path) as text:
         sample = text.read(_HEADER_CHARACTERS)
         headers = {
-            sign: find_header(_numbered(_cells(io.StringIO(sample, newline=""), sign)))
+            sign: find_header(
+                _numbered(_cells(io.StringIO(sample, newline=""), sign)), bool(question)
+            )
             for sign in ",;\t|"
         }
         separator = max(headers, key=lambda sign: headers[sign][0])
         text.seek(0)
         rows = _numbered(_closed_rows(text, separator, path.name))
         top = list(islice(rows, HEADER_WITHIN))
-        known, start = find_header(top)
+        known, start = find_header(top, bool(question))
         if known:
             grid = Grid(top[start][1], path.name, account)
             grid.note_above(top[: start + 1])

@@ -117,6 +117,10 @@ def test_keys_that_may_be_one_or_several_are_refused(read_row, cell):
         ("$5|$6|", ["$5", "$6"]),
         ("E. coli|B. cereus|yeast", ["E. coli", "B. cereus", "yeast"]),
         ("A. Lincoln|G. Washington", ["A. Lincoln", "G. Washington"]),
+        ("A. Lee; B. Ng; G. Roy", ["A. Lee", "B. Ng", "G. Roy"]),
+        ("A. niger|B. cereus|yeast", ["A. niger", "B. cereus", "yeast"]),
+        ("a:b|b:a", ["a:b", "b:a"]),
+        ("(A)|(B)", ["(A)", "(B)"]),
         ("A. E. coli|B. yeast", ["E. coli", "yeast"]),
         ("(A) 1; 2 (B) 3", ["1; 2", "3"]),
         ("a) 1\nb) 2", ["1", "2"]),
@@ -150,3 +154,8 @@ def test_a_json_table_gives_fields_that_can_be_sent(tmp_path, wrap):
 def test_a_json_value_that_is_not_text_fails_its_row(tmp_path, more):
     [entry] = read_set(tmp_path / "a.jsonl", json.dumps({"question": "Well?"} | more)).entries
     assert "text" in entry.fault
+
+
+def test_a_class_list_of_answers_to_one_question(tmp_path):
+    [entry] = read_set(tmp_path / "a.csv", "Name,Answer\nAnn,5", question="2 + 2", key="4").entries
+    assert (entry.student, entry.fields["task"], entry.fields["work"]) == ("Ann", "check", "5")
