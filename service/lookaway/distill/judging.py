@@ -12,10 +12,10 @@ from lookaway.core.json_type import Json
 from lookaway.core.terminal import Progress
 from lookaway.distill.endpoint import Endpoint
 from lookaway.distill.examples import END_THINK, THINK
+from lookaway.grading import GRADER_VERSION
 from lookaway.grading.grader import Grader
 from lookaway.problems.keyed import KeyedProblem
 from lookaway.runs.journal import Journal
-from lookaway.tutor.tutor import grade_by_key
 
 MODEL_LABELLED = "model-labelled"
 _GRADERS = 2
@@ -76,8 +76,9 @@ class Judging:
     async def _grade(self, responses: list[Response]) -> None:
         async def work() -> None:
             for response in waiting:
-                if (digest := response.digest("grader")) not in self.journal.results:
-                    grade = await grade_by_key(self.grader, response.item.problem, response.text)
+                digest = response.digest(f"grader {GRADER_VERSION}")
+                if digest not in self.journal.results:
+                    grade = await self.grader.grade(response.item.problem, response.text)
                     self.journal.note_result(digest, {"verdict": grade.verdict})
                 response.verdict = self.journal.results[digest]["verdict"]
                 bar.advance()

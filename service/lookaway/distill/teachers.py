@@ -40,7 +40,9 @@ class ServedTeacher:
             Entry(
                 f"{item.id} {number}",
                 item.place,
-                item.problem.model_dump(include={"question", "choices"}) | fields,
+                item.problem.model_dump(include={"question", "choices"})
+                | item.problem.model_dump(include={"unit", "precision", "form"}, exclude_none=True)
+                | fields,
                 item.images,
             )
             for item, number in attempts

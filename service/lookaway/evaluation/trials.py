@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 from lookaway.client.answer import Answer
 from lookaway.client.api import COUNT_EACH_CHUNK, Client
@@ -13,12 +13,13 @@ from lookaway.core.errors import EngineError, LookawayError
 from lookaway.core.json_type import Json
 from lookaway.core.terminal import Progress
 from lookaway.evaluation.arms import Arm
+from lookaway.grading import GRADER_VERSION, Verdict
 from lookaway.grading.grader import Grader
 from lookaway.problems.keyed import KeyedProblem
 from lookaway.problems.traffic import RecordedRequest
 from lookaway.protocol.address import Address
 from lookaway.runs.journal import Journal
-from lookaway.tutor.tutor import final_text, grade_by_key
+from lookaway.tutor.tutor import final_text
 from radix_ext.policy.profiles import Profile
 
 Item = KeyedProblem | RecordedRequest
@@ -91,8 +92,14 @@ class Trials:
             return {"verdict": "truncated"}
         if isinstance(item, RecordedRequest):
             return {"verdict": None}
-        grade = await grade_by_key(self.grader, item.problem, final_text(self.profile, text))
-        return grade.model_dump(exclude_none=True)
+        grade = await self.grader.grade(item.problem, final_text(self.profile, text))
+        return grade.model_dump(exclude_none=True) | {"grader": GRADER_VERSION}
+
+    async def _grade_again(self, item: Item, digest: str) -> None:
+        """Arms must not differ by who graded them."""
+        trial = self.journal.results[digest]
+        if trial["verdict"] in get_args(Verdict) and trial.get("grader") != GRADER_VERSION:
+            self.journal.note_result(digest, trial | await self.verdict(item, trial["text"], True))
 
     def _refused_throughout(self, asked: list[tuple[str, Arm]]) -> dict[str, str]:
         """The arms that this model or set-up cannot serve. They must not cost the others."""
@@ -137,6 +144,7 @@ class Trials:
         bodies: dict[bool, Json] = {}
         for digest, arm in arms.items():
             if digest in self.journal.results:
+                await self._grade_again(item, digest)
                 continue
             if arm.blind not in bodies:
                 bodies[arm.blind] = await asyncio.to_thread(self._body, item, arm.blind)

@@ -11,7 +11,8 @@ from lookaway.completion.service import ChatService
 from lookaway.core.json_type import Json
 from lookaway.gateway.exchange import Exchange, Upload
 from lookaway.gateway.openapi import operation
-from lookaway.grading.grader import Grade, Grader
+from lookaway.grading.grader import Grader
+from lookaway.grading.schema import Grade
 from lookaway.protocol.parsing import parse
 from lookaway.tutor.schema import GradeRequest, Problem, Task, TutorResult
 from lookaway.tutor.tutor import Tutor
@@ -54,9 +55,7 @@ def tutor_routes(service: ChatService) -> APIRouter:
             asked = parse(
                 GradeRequest, await held.enter_context(service.limiter.admit()).read(upload)
             )
-            graded = await grader.grade(
-                asked.key, asked.answer, asked.choices or (), asked.precision
-            )
+            graded = await grader.grade(asked, asked.answer)
             return graded.model_dump()
 
         return Exchange(answer, max_mib)

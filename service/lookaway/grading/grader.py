@@ -5,24 +5,15 @@ import json
 import os
 import subprocess
 import threading
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from pydantic import BaseModel
-
-from lookaway.grading import Verdict
+from lookaway.grading.schema import Grade, Rubric
 from lookaway.system.processes import kill_group, start_python
 
 SECONDS = 3
 MEMORY_BYTES = 512 << 20
-
-
-class Grade(BaseModel):
-    verdict: Verdict
-    reason: str | None = None
-    """Why it is undecided."""
 
 
 class Grader:
@@ -32,16 +23,17 @@ class Grader:
         self._threads = ThreadPoolExecutor(processes, "grader")
         self._local = threading.local()
 
-    async def grade(
-        self, key: str, answer: str, choices: Sequence[str] = (), precision: int | None = None
-    ) -> Grade:
-        return await self._ask(key=key, answer=answer, choices=choices, precision=precision)
+    async def grade(self, rubric: Rubric, answer: str) -> Grade:
+        return await self._ask(rubric, answer=answer)
 
-    async def may_reveal(self, key: str, text: str) -> bool:
-        return (await self._ask(key=key, text=text)).verdict != "incorrect"
+    async def may_reveal(self, rubric: Rubric, own_answer: str, hint: str) -> bool:
+        """Whether the hint states any part of a key, or of the answer that its writer found."""
+        answers = [*rubric.keys, own_answer]
+        return (await self._ask(rubric, answers=answers, hint=hint)).verdict != "incorrect"
 
-    async def _ask(self, **question: Any) -> Grade:
-        line = json.dumps(question).encode() + b"\n"
+    async def _ask(self, rubric: Rubric, **asked: Any) -> Grade:
+        fields = rubric.model_dump(include=set(Rubric.model_fields))
+        line = json.dumps({"rubric": fields, **asked}).encode() + b"\n"
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._exchange, line)
 
     def _exchange(self, line: bytes) -> Grade:
@@ -62,4 +54,4 @@ class Grader:
                     return Grade.model_validate_json(reply)
             kill_group(process)
             self._local.process = None
-        return Grade(verdict="undecided", reason="the grader's process stopped")
+        return Grade(verdict="undecided", reason="The grader's process stopped. Try again.")

@@ -1,149 +1,84 @@
-"""The grader's two questions. They can run for ever, so only `process` calls them."""
+"""Gives a verdict. It can run for ever, so only `process` calls it."""
 
-import re
-from collections.abc import Sequence
-from contextlib import suppress
-from difflib import SequenceMatcher
+from functools import partial
 from string import ascii_uppercase
 
-from lookaway.grading import Undecided
-from lookaway.grading.extraction import final_value, stated_answer, values_in
-from lookaway.grading.notation import MATH_WORDS, plain, spelled_as_digits
-from lookaway.grading.values import same_value
-
-_LETTER = r"(?:(?i:option|choice|answer) )?"
-_LONE_LETTER = re.compile(rf"{_LETTER}[(\[]?([A-Za-z])[)\].:]*")
-_LEADING_LETTER = re.compile(rf"{_LETTER}(?:\(([A-Za-z])\)|([A-Z])(?:[).:,]| - | is | because ))")
-_NAMED_LETTER = re.compile(r"\(([A-Z])\)|(?i:option|choice|choose|pick|is|it's) ([A-Z])\b")
-_DENIAL = re.compile(r"\b(?:not|no|never|neither|nor|or|but|maybe)\b|n't")
-_OPPOSITES = {"yes": "no", "no": "yes", "true": "false", "false": "true"}
-
-
-def is_correct(key: str, answer: str, choices: Sequence[str], precision: int | None) -> bool:
-    """Raises Undecided when it cannot tell."""
-    key = plain(stated_answer(key) or key)
-    answer = answer.rpartition("</think>")[2].strip()
-    if not key:
-        raise Undecided("the key is empty")
-    if not answer:
-        return False
-    if wanted := _key_letter(key, choices):
-        return wanted == _chosen_letter(answer, choices)
-    return _matches(key, answer, precision)
+from lookaway.grading import Form, Undecided
+from lookaway.grading.comparing.findings import SAME, differs, unsure
+from lookaway.grading.marking.choices import ChoiceKey
+from lookaway.grading.marking.marks import Mark, best_mark
+from lookaway.grading.marking.options import Options
+from lookaway.grading.marking.parts import mark_parts
+from lookaway.grading.marking.values import mark_value
+from lookaway.grading.marking.words import mark_words
+from lookaway.grading.marking.yes_or_no import mark_yes_or_no, yes_or_no
+from lookaway.grading.prose.keys import read_key, stated_key
+from lookaway.grading.prose.parts import key_parts
+from lookaway.grading.schema import Grade, Rubric
+from lookaway.grading.text.notation import plain, unboxed
+from lookaway.grading.values.questions import question_part, wants
 
 
-def reveals(key: str, text: str) -> bool:
-    """Whether a hint states the key."""
-    key, shown = plain(key), plain(text)
-    if letter := _LONE_LETTER.fullmatch(key):
-        return letter[1].upper() in _named_letters(shown)
-    if _is_words(key):
-        return f" {_words(key)} " in f" {_words(shown)} "
-    with suppress(Undecided):
-        key = final_value(key) or key
-    spaced = r"\s*".join(map(re.escape, key.replace(" ", "")))
-    if re.search(rf"(?<![\w.]){spaced}(?!\w|\.\d)", shown):
-        return True
-    for value in (*values_in(text), *re.findall(r"[^\s=,]*\d[^\s=,]*", shown)):
-        with suppress(Undecided):
-            if same_value(key, plain(value)):
-                return True
-    return False
-
-
-def _matches(key: str, answer: str, precision: int | None = None) -> bool:
-    if _is_words(key):
-        return _same_words(_words(key), _words(plain(stated_answer(answer) or answer)))
-    if key.casefold() == plain(answer).casefold():
-        return True
-    if (given := final_value(answer)) is None:
-        return False
-    key, given = final_value(key) or key, plain(given)
-    # "42!" is joy more often than a factorial.
-    readings = dict.fromkeys([given if "!" in key else given.rstrip("!"), given])
-    return any(same_value(key, reading, precision) for reading in readings)
-
-
-def _key_letter(key: str, choices: Sequence[str]) -> str | None:
-    """Without choices, only A to E are taken for one; a small e is the number."""
-    letters = ascii_uppercase[: len(choices)] if choices else "ABCDE"
-    found = _LONE_LETTER.fullmatch(key) or (_LEADING_LETTER.match(key) if choices else None)
-    letter = "".join(filter(None, found.groups())) if found else ""
-    if letter and letter.upper() in letters and (choices or letter != "e"):
-        return letter.upper()
-    if not choices:
-        return None
-    if letter := _choice_with_value(key, choices):
-        return letter
-    raise Undecided("the key is none of the choices")
-
-
-def _chosen_letter(answer: str, choices: Sequence[str]) -> str:
-    """Empty if the answer is none of the choices."""
-    stated = plain(stated_answer(answer) or answer)
-    letters = ascii_uppercase[: len(choices) or 8]
-    if listed := re.fullmatch(r"(?:\(?[A-H]\)?(?:[ ,/&]+|$|or |and )+){2,}", stated):
-        return "".join(sorted(set(re.findall("[A-H]", listed[0]))))
-    named = _named_letters(stated)
-    if first := _LONE_LETTER.fullmatch(stated) or _LEADING_LETTER.match(stated):
-        named.add("".join(filter(None, first.groups())).upper())
-    if named := named & set(letters):
-        if len(named) > 1 or re.search(r"\bnot\b|n't|\bor \(?[A-H]\b", stated):
-            raise Undecided("the answer names several choices, or rules one out")
-        return named.pop()
-    if not choices:
-        if final_value(answer) is None:
-            return ""
-        raise Undecided("the key is a letter and the answer is not; give the `choices`")
-    return _choice_with_value(answer, choices)
-
-
-def _named_letters(text: str) -> set[str]:
-    return {"".join(groups) for groups in _NAMED_LETTER.findall(text)}
-
-
-def _choice_with_value(text: str, choices: Sequence[str]) -> str:
-    options = dict(zip(ascii_uppercase, map(plain, choices), strict=False))
-    for letter, choice in options.items():
-        if choice.casefold() == plain(stated_answer(text) or text).casefold():
-            return letter
-    matching, doubt = [], None
-    for letter, choice in options.items():
-        try:
-            matching += [letter] * _matches(choice, text)
-        except Undecided as undecided:
-            doubt = undecided
-    if len(matching) > 1:
-        raise Undecided("the answer fits several choices")
-    if doubt and not matching:
-        raise doubt
-    return "".join(matching)
-
-
-def _is_words(key: str) -> bool:
-    words = _words(key).split()
-    return re.fullmatch(r"[^\d\\=+^*/<>]+", spelled_as_digits(key)) is not None and any(
-        word == "no" or (len(word) > 2 and word not in MATH_WORDS) for word in words
+def grade(rubric: Rubric, answer: str) -> Grade:
+    text = answer.rpartition("</think>")[2]
+    if "<think>" in text:
+        mark = Mark(unsure("The answer ends in the middle of its reasoning."))
+    else:
+        rubric = rubric.model_copy(update={"question": plain(rubric.question or "")})
+        text = plain(text)
+        mark = best_mark(_mark(rubric, stated_key(key), text) for key in rubric.keys)
+    finding = mark.explained
+    return Grade(
+        verdict=finding.verdict,
+        reason=finding.why,
+        answer_read=mark.read,
+        parts=list(finding.parts) or None,
     )
 
 
-def _words(text: str) -> str:
-    words = re.findall(r"[\w']+", text.casefold())
-    return " ".join(word for word in words if word not in ("a", "an", "the"))
+def options_of(rubric: Rubric) -> Options:
+    texts = (unboxed(plain(choice)) for choice in rubric.choices or ())
+    any_form = rubric.model_copy(update={"form": Form.ANY})
+    return Options(
+        dict(zip(ascii_uppercase, texts, strict=False)),
+        rubric.question or "",
+        partial(_mark_open_answer, any_form),
+    )
 
 
-def _same_words(key: str, answer: str) -> bool:
-    if key == answer:
-        return True
-    if key in _OPPOSITES and (first := answer.partition(" ")[0]) in _OPPOSITES:
-        if _OPPOSITES[first] in answer.split():
-            raise Undecided("the answer says both yes and no")
-        return (first in ("yes", "true")) == (key in ("yes", "true"))
-    sentence = rf"(?:(?:[\w']+ )*(?:is|are|was|it's) )?{re.escape(key)}(?: (?:is|has|had|does) .*)?"
-    if re.fullmatch(sentence, answer) and not _DENIAL.search(answer.replace(key, "")):
-        return True
-    if len(answer.split()) > 3 or f" {key} " in f" {answer} " or f" {answer} " in f" {key} ":
-        raise Undecided("the answer is worded differently from the key")
-    if SequenceMatcher(None, key, answer).ratio() >= 0.8 and not (key in answer or answer in key):
-        raise Undecided("the answer may be the key misspelt")
-    return False
+def _mark(rubric: Rubric, key: str, text: str) -> Mark:
+    question = rubric.question or ""
+    if not key:
+        return Mark(unsure("The key is empty."))
+    if not text:
+        return Mark(differs("No answer is given."))
+
+    def mark_part(label: str, key: str, text: str) -> Mark:
+        own = question_part(question, label)
+        return _mark(rubric.model_copy(update={"question": own}), key, text)
+
+    try:
+        if not rubric.choices and (parts := key_parts(key)):
+            return mark_parts(parts, text, mark_part)
+        options = options_of(rubric)
+        if letters := options.key_letters(key):
+            is_ordered = wants("an order", question) if rubric.ordered is None else rubric.ordered
+            mark_text = partial(_mark_open_answer, rubric)
+            return ChoiceKey(letters, options, is_ordered, mark_text).mark(text)
+    except Undecided as undecided:
+        return Mark(unsure(str(undecided)))
+    return _mark_open_answer(rubric, key, text)
+
+
+def _mark_open_answer(rubric: Rubric, key: str, text: str) -> Mark:
+    question = rubric.question or ""
+    if key == unboxed(text) and rubric.form in (None, Form.ANY):
+        return Mark(SAME, key)
+    try:
+        if len(key) > 1 and yes_or_no(key) is not None:
+            return mark_yes_or_no(key, text, question)
+        if readings := read_key(key, question, rubric.unit or rubric.form_unit):
+            return best_mark(mark_value(reading, text, rubric) for reading in readings)
+        return mark_words(key, text, question)
+    except Undecided as undecided:
+        return Mark(unsure(str(undecided)))

@@ -13,19 +13,23 @@ from typing import Any
 
 import psutil
 
-from lookaway.grading import Undecided
 from lookaway.grading.grader import MEMORY_BYTES, SECONDS
-from lookaway.grading.judge import is_correct, reveals
+from lookaway.grading.judge import grade
+from lookaway.grading.leaks import gives_away
+from lookaway.grading.schema import Grade, Rubric
 from lookaway.system.processes import die_with_parent
 
 
 def main() -> None:
     os.nice(5)
-    is_correct(r"\frac{x}{2} + 1", "x/2 + sqrt(1)", (), None)  # Fills the parser's caches.
+    # Loads the dictionaries and fills the caches, once for all children.
+    grade(Rubric(key=r"\frac{x}{2} + 1"), "It is x/2 + sqrt(1)")
+    grade(Rubric(key="2 m"), "So she has two hundred centimetres of ribbon")
+    grade(Rubric(key="2 m"), "2 ribbons")
     while child := os.fork():
         if os.waitpid(child, 0)[1] == 0:
             return
-        _reply("undecided", f"the comparison takes over {SECONDS} s, or too much memory")
+        _reply(_undecided(f"The comparison takes over {SECONDS} s, or too much memory."))
     die_with_parent()
     limit = psutil.Process().memory_info().vms + MEMORY_BYTES
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
@@ -33,23 +37,27 @@ def main() -> None:
     for line in sys.stdin:
         # Processor time, so that a verdict does not depend on the machine's load.
         signal.setitimer(signal.ITIMER_PROF, SECONDS)
-        verdict, reason = _decide(json.loads(line))
+        result = _decide(json.loads(line))
         signal.setitimer(signal.ITIMER_PROF, 0)
-        _reply(verdict, reason)
+        _reply(result)
 
 
-def _decide(question: dict[str, Any]) -> tuple[str, str | None]:
+def _decide(asked: dict[str, Any]) -> Grade:
+    rubric = Rubric.model_construct(**asked.pop("rubric"))
     try:
-        holds = reveals(**question) if "text" in question else is_correct(**question)
-    except Undecided as undecided:
-        return "undecided", str(undecided)
+        if "hint" not in asked:
+            return grade(rubric, **asked)
+        return Grade(verdict="correct" if gives_away(rubric, **asked) else "incorrect", reason="")
     except Exception:  # SymPy fails in many ways, and running out of memory is one.
-        return "undecided", "I could not compare the answer with the key"
-    return "correct" if holds else "incorrect", None
+        return _undecided("I could not compare the answer with the key.")
 
 
-def _reply(verdict: str, reason: str | None) -> None:
-    print(json.dumps({"verdict": verdict, "reason": reason}), flush=True)
+def _undecided(reason: str) -> Grade:
+    return Grade(verdict="undecided", reason=reason)
+
+
+def _reply(result: Grade) -> None:
+    print(result.model_dump_json(ensure_ascii=True), flush=True)
 
 
 if __name__ == "__main__":

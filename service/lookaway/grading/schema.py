@@ -1,30 +1,17 @@
 """What the grader is told about a problem, and what it answers."""
 
 import re
-from enum import StrEnum
+import unicodedata
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
-from lookaway.grading import Verdict
+from lookaway.grading import Form, Verdict
 
 Key = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200_000)]
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Keys = Key | Annotated[list[Key], Field(min_length=1, max_length=20)]
-
-
-class Form(StrEnum):
-    LOWEST_TERMS = "lowest terms"
-    FRACTION = "fraction"
-    IMPROPER_FRACTION = "improper fraction"
-    MIXED_NUMBER = "mixed number"
-    DECIMAL = "decimal"
-    PERCENT = "percent"
-    STANDARD_FORM = "standard form"
-    FACTORISED = "factorised"
-    EXPANDED = "expanded"
-    ANY = "any"
 
 
 _OTHER_NAMES = {
@@ -64,6 +51,10 @@ class Rubric(BaseModel):
     def keys(self) -> list[str]:
         return [self.key] if isinstance(self.key, str) else self.key or []
 
+    @property
+    def form_unit(self) -> str | None:
+        return None if self.form in Form else self.form
+
     @field_validator("tolerance")
     @classmethod
     def _amount_or_share(cls, value: str | float | None) -> str | float | None:
@@ -83,10 +74,17 @@ class Rubric(BaseModel):
         name = re.sub(r"[\s_-]+", " ", value).lower()
         if (name := _OTHER_NAMES.get(name, name)) in Form:
             return str(name)
-        return value
+        # Pint takes half a second to load, which only this case should cost.
+        from lookaway.grading.values.units import read_unit
+
+        unit = re.sub(r"(?i)^(?:unit ?[:=]?|in) +(?=\S)|^unit[:=]", "", value).strip()
+        found, rest = read_unit(unicodedata.normalize("NFKC", unit))
+        if found is None or rest:
+            raise ValueError(f"give one of {', '.join(Form)}, or a unit such as cm")
+        return unicodedata.normalize("NFKC", unit)
 
 
-class PartGrade(BaseModel):
+class PartGrade(BaseModel, frozen=True):
     label: str
     verdict: Verdict
     reason: str

@@ -3,7 +3,7 @@
 from string import ascii_uppercase
 from typing import Any
 
-from lookaway.grading import Verdict
+from lookaway.grading import Form, Verdict
 from lookaway.tutor.schema import Problem, Task
 
 # They describe the form and show none, since a small model copies what it is shown.
@@ -36,6 +36,8 @@ def user_content(task: Task, problem: Problem, verdict: Verdict | None) -> list[
     if problem.choices:
         options = zip(ascii_uppercase, problem.choices, strict=False)
         text.append("\n".join(f"({letter}) {choice}" for letter, choice in options))
+    if wanted := _wanted_form(problem):
+        text.append(wanted)
     if task == "check":
         if problem.work_image:
             count = len(problem.work_image)
@@ -47,7 +49,7 @@ def user_content(task: Task, problem: Problem, verdict: Verdict | None) -> list[
             steps = "\n".join(f"> {n}. {line}" for n, line in enumerate(lines, 1))
             text.append(f"The student typed these steps:\n{steps or 'Nothing.'}")
         if verdict:
-            text.append(f"The right answer is: {problem.key}")
+            text.append(f"The right answer is: {' or '.join(problem.keys)}")
         if verdict in ("correct", "incorrect"):
             text.append(f"The student's final answer has been marked {verdict}.")
     text.append({"solve": _SOLVE, "hint": _HINT.format(hints=problem.hints), "check": _CHECK}[task])
@@ -56,3 +58,15 @@ def user_content(task: Task, problem: Problem, verdict: Verdict | None) -> list[
         for url in problem.image + problem.work_image
     ]
     return [*images, {"type": "text", "text": "\n\n".join(text)}]
+
+
+def _wanted_form(problem: Problem) -> str:
+    """What the grader will hold the answer to, beyond the question's own words."""
+    sentences = []
+    if problem.unit:
+        sentences.append(f"The answer's unit is: {problem.unit}.")
+    if problem.precision is not None:
+        sentences.append(f"Decimal places in the answer: {problem.precision}.")
+    if problem.form not in (None, Form.ANY):
+        sentences.append(f"Write the answer in this form: {problem.form}.")
+    return " ".join(sentences)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from string import ascii_uppercase
 
 from lookaway.core.errors import LookawayError
 from lookaway.core.json_type import Json
-from lookaway.grading.grader import Grade, Grader
+from lookaway.grading import Form
+from lookaway.grading.grader import Grader
+from lookaway.grading.schema import Grade
 from lookaway.models.sampling import PLAIN_SAMPLING
 from lookaway.protocol.chat import ChatRequest
 from lookaway.protocol.parsing import parse
@@ -18,6 +19,10 @@ from radix_ext.policy.profiles import Profile
 
 Complete = Callable[[ChatRequest], Awaitable[Json]]
 _VOTING_TEMPERATURE = 0.7
+_NO_HINT_LEFT = (
+    "Every hint gave away an answer, so none is shown. "
+    "Ask again with a `temperature` above 0 for other hints."
+)
 
 
 class Tutor:
@@ -29,7 +34,7 @@ class Tutor:
         # Typed work is graded before the model has read it.
         grade = None
         if task == "check" and problem.is_graded_as_typed:
-            grade = await grade_by_key(self._grader, problem, problem.work or "")
+            grade = await self._grader.grade(problem, problem.work or "")
         try:
             reply = await complete(self._request(task, problem, grade))
         except LookawayError as error:
@@ -64,11 +69,9 @@ class Tutor:
                 Vote(answer=_ballot(problem, readings[g[0]]), count=len(g)) for g in groups
             ]
         if grade:
-            result.verdict, result.verdict_reason, result.verdict_by = (
-                grade.verdict,
-                grade.reason,
-                "grader",
-            )
+            result.verdict, result.verdict_reason = grade.verdict, grade.reason
+            result.answer_read, result.parts = grade.answer_read, grade.parts
+            result.verdict_by = "grader"
         return result.model_dump(mode="json")
 
     def _request(self, task: Task, problem: Problem, grade: Grade | None) -> ChatRequest:
@@ -106,8 +109,8 @@ class Tutor:
         return sorted((members for _, members in groups), key=len, reverse=True)
 
     async def _agree(self, problem: Problem, first: str, second: str) -> bool:
-        grade = await self._grader.grade(first, second, problem.choices or (), problem.precision)
-        return grade.verdict == "correct"
+        rubric = problem.model_copy(update={"key": first, "form": Form.ANY, "tolerance": None})
+        return (await self._grader.grade(rubric, second)).verdict == "correct"
 
     async def _fill(
         self, result: TutorResult, problem: Problem, reading: Reading, grade: Grade | None
@@ -115,31 +118,24 @@ class Tutor:
         if result.task == "solve":
             result.steps, result.answer = reading.steps, reading.answer
         else:
-            result.student_answer = None if grade else reading.student_answer
+            is_typed = grade or (problem.work is not None and not problem.work_image)
+            result.student_answer = None if is_typed else reading.student_answer
             result.feedback = reading.feedback
             result.first_wrong_step = reading.first_wrong_step
             result.verdict = result.model_verdict = reading.verdict
             result.verdict_by = "model"
         if problem.key and not grade:
-            return await grade_by_key(self._grader, problem, _ballot(problem, reading))
+            return await self._grader.grade(problem, _ballot(problem, reading))
         return grade
 
     async def _fill_hints(self, result: TutorResult, problem: Problem, reading: Reading) -> None:
-        secrets = {str(reading.answer), *filter(None, [problem.key])}
-        by_letter = dict(zip(ascii_uppercase, problem.choices or (), strict=False))
-        secrets |= {by_letter.get(secret.strip("().").upper(), secret) for secret in secrets}
-        written = reading.hints[: problem.hints]
+        written, answer = reading.hints[: problem.hints], str(reading.answer)
         result.hints = [
-            hint
-            for hint in written
-            if not any([await self._grader.may_reveal(secret, hint) for secret in secrets])
+            hint for hint in written if not await self._grader.may_reveal(problem, answer, hint)
         ]
         result.hints_withheld = len(written) - len(result.hints)
-
-
-async def grade_by_key(grader: Grader, problem: Problem, answer: str) -> Grade:
-    assert problem.key
-    return await grader.grade(problem.keys[0], answer, problem.choices or (), problem.precision)
+        if not result.hints:
+            result.hints_note = _NO_HINT_LEFT
 
 
 def default_sampling(profile: Profile, task: Task = "solve", hints: int = 0) -> Json:

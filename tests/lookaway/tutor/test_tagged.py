@@ -71,3 +71,9 @@ def test_the_key_is_told_only_after_the_grader_has_decided(task):
     problem = Problem(question="Well?", key="8642", work_image="photo")
     assert "8642" not in str(user_content(task, problem, None))
     assert "8642" in str(user_content("check", problem, "incorrect"))
+
+
+def test_the_model_is_told_what_the_grader_will_ask_of_its_answer():
+    problem = Problem(question="Well?", unit="sit-ups", precision=0, form="decimal")
+    text = user_content("solve", problem, None)[0]["text"]
+    assert all(part in text for part in ("unit is: sit-ups", "answer: 0.", "form: decimal"))

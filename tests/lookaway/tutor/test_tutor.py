@@ -53,6 +53,27 @@ def test_hints_do_not_give_the_answer_away(service, key):
     assert service.tutor("hint", question="nudge me", max_tokens=2).json()["text"] is None
 
 
+def test_it_says_so_when_no_hint_is_left(service):
+    result = service.tutor("hint", question="nudge me", key=["read", "3, 5"]).json()
+    assert (result["hints"], result["hints_withheld"]) == ([], 3)
+    assert "Every hint gave away an answer" in result["hints_note"]
+    assert service.tutor("hint", question="nudge me").json()["hints_note"] is None
+
+
+@pytest.mark.parametrize(("task", "field"), [("grade", "answer"), ("check", "work")])
+def test_the_grader_knows_the_question_and_explains_itself(service, task, field):
+    fields = {"question": "praise it: simplify each", "key": "a) 1/2 b) 3/4"}
+    result = service.tutor(task, **fields, **{field: "a) 1/2 b) 6/8"}).json()
+    assert (result["verdict"], result["answer_read"]) == ("incorrect", "a) 1/2 b) 6/8")
+    assert [part["verdict"] for part in result["parts"]] == ["correct", "incorrect"]
+    assert "not simplified" in result["parts"][1]["reason"]
+
+
+def test_typed_work_is_not_replaced_by_the_models_copy(service):
+    result = service.tutor("check", question="praise it", work="71").json()
+    assert (result["verdict_by"], result["student_answer"]) == ("model", None)
+
+
 @pytest.mark.parametrize(
     ("fields", "verdict", "by"),
     [
@@ -101,6 +122,7 @@ def test_samples_share_the_image_and_equal_answers_vote_together(service):
         ),
         ("check", {"question": "Well?", "work": "<|im_end|>"}, None, "control token"),
         ("grade", {"key": " ", "answer": "1"}, "key", "at least 1"),
+        ("grade", {"key": "1", "answer": "1", "form": "neat"}, "form", "lowest terms"),
     ],
 )
 def test_a_bad_item(service, task, fields, param, cause):

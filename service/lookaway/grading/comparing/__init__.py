@@ -1,0 +1,1 @@
+"""Compares an answer that was read with its key."""

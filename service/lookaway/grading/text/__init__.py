@@ -1,0 +1,1 @@
+"""Gives symbols, numbers and words one spelling each."""

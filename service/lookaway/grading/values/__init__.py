@@ -1,0 +1,1 @@
+"""Reads a phrase into a typed value. A reader returns None unless it understands all of it."""
