@@ -13,9 +13,11 @@ from lookaway.client.api import Client, ModelCard
 from lookaway.core.digests import digest_of
 from lookaway.core.errors import ImageError, NotFound
 from lookaway.core.json_type import Json
+from lookaway.grading.grader import Grader
 from lookaway.problems.image_sources import ImageSource
 from lookaway.problems.reader import Entry
 from lookaway.runs.journal import Journal
+from lookaway.runs.regrading import is_outdated, regraded
 
 PATIENCE_SECONDS = 120
 """How long a run waits for a service that is restarting or full."""
@@ -35,9 +37,13 @@ class Run:
         self._digests = [_digest(entry, model) for entry in entries]
         self._by_digest = dict(zip(self._digests, entries, strict=True))
         self._results = {d: journal.results[d] for d in self._by_digest if d in journal.results}
+        grader = Grader(1)
         for digest, entry in self._by_digest.items():
             if entry.fault:
                 self._results[digest] = _error("invalid_row", entry.fault)
+            elif is_outdated(self._results.get(digest, {})):
+                self._results[digest] = regraded(self._results[digest], entry.fields, grader)
+                journal.note_result(digest, self._results[digest])
 
     @property
     def done(self) -> int:

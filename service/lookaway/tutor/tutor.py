@@ -68,11 +68,7 @@ class Tutor:
             result.votes = [
                 Vote(answer=_ballot(problem, readings[g[0]]), count=len(g)) for g in groups
             ]
-        if grade:
-            result.verdict, result.verdict_reason = grade.verdict, grade.reason
-            result.answer_read, result.parts = grade.answer_read, grade.parts
-            result.verdict_by = "grader"
-        return result.model_dump(mode="json")
+        return result.model_dump(mode="json") | (verdict_fields(grade) if grade else {})
 
     def _request(self, task: Task, problem: Problem, grade: Grade | None) -> ChatRequest:
         content = user_content(task, problem, grade.verdict if grade else None)
@@ -125,7 +121,8 @@ class Tutor:
             result.verdict = result.model_verdict = reading.verdict
             result.verdict_by = "model"
         if problem.key and not grade:
-            return await self._grader.grade(problem, _ballot(problem, reading))
+            answer = _ballot(problem, reading)
+            return await grade_answer(self._grader, problem, answer, is_copy=not reading.answer)
         return grade
 
     async def _fill_hints(self, result: TutorResult, problem: Problem, reading: Reading) -> None:
@@ -136,6 +133,22 @@ class Tutor:
         result.hints_withheld = len(written) - len(result.hints)
         if not result.hints:
             result.hints_note = _NO_HINT_LEFT
+
+
+async def grade_answer(grader: Grader, problem: Problem, answer: str, *, is_copy: bool) -> Grade:
+    """In the model's copy of a photograph, "none" stands for no answer, and not for 0."""
+    grade = await grader.grade(problem, answer)
+    if not (is_copy and answer.strip(" .").lower() == "none"):
+        return grade
+    if grade.verdict == "correct":
+        return Grade(verdict="undecided", reason='The student wrote "none", or gave no answer.')
+    return await grader.grade(problem, "")
+
+
+def verdict_fields(grade: Grade) -> Json:
+    """As a result has them."""
+    fields = grade.model_dump(mode="json", exclude={"reason"})
+    return fields | {"verdict_reason": grade.reason, "verdict_by": "grader"}
 
 
 def default_sampling(profile: Profile, task: Task = "solve", hints: int = 0) -> Json:

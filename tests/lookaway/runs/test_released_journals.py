@@ -46,6 +46,17 @@ def test_tutor(resume, policy):
     assert [json.loads(line)["text"] for line in (out / "results.jsonl").open()] == ["a", "b"]
 
 
+def test_the_releases_verdicts_are_graded_again(resume):
+    answers = {"3b264c4eff7f03f6a6c58d75d381c412": "a", "bb91f98fb90fd904830d75c5e805beea": "b"}
+    stored = {"answer": "nicht 5", "verdict": "correct", "verdict_by": "grader"}
+    flags = "--policy mvw:after=3,revisit_at=9 --temperature 0 -n 2"
+    results = map(json.loads, (resume("tutor", flags, answers, **stored) / "results.jsonl").open())
+    assert [(each["text"], each["verdict"]) for each in results] == [
+        ("a", "incorrect"),
+        ("b", "undecided"),
+    ]
+
+
 def test_reports_from_before_checks_reach_every_output(resume, capsys):
     report = {"policy": "mvw", "image_tokens": 9, "kv_reads": 30, "kv_reads_kept": 40}
     report |= {"recomputed_tokens": 0, "events": [{"at": 3, "kind": "withdraw", "reason": "after"}]}

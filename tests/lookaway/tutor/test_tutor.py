@@ -1,10 +1,14 @@
 """One item at a time, through the API."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from lookaway.grading.grader import Grader
 from lookaway.images.files import to_data_url
+from lookaway.tutor.schema import Problem
+from lookaway.tutor.tutor import grade_answer
 from tests.support.engine import mvw
 from tests.support.images import noise
 
@@ -150,3 +154,13 @@ def test_a_seed_repeats_a_vote_whose_samples_still_differ(service):
     assert first == [votes(seed) for seed in range(4)]
     assert any(len(vote) > 1 for vote in first)
     assert any(vote != first[0] for vote in first)
+
+
+def test_a_photograph_with_no_answer_is_not_marked_as_zero():
+    grader = Grader(1)
+
+    def verdict(key, is_copy):
+        return asyncio.run(grade_answer(grader, Problem(key=key), "None.", is_copy=is_copy)).verdict
+
+    assert verdict("0", is_copy=False) == "correct"
+    assert [verdict(key, is_copy=True) for key in ("0", "kite")] == ["undecided", "incorrect"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lookaway.grading.prose.keys import Key
 from lookaway.grading.prose.sentences import Statement, read_sentence
-from lookaway.grading.values.kinds import Several, Value, formulas_in, leaves
+from lookaway.grading.values.kinds import Relation, Several, Value, formulas_in, leaves
 from lookaway.grading.values.questions import wants
 from lookaway.grading.values.working import is_unfinished
 
@@ -59,11 +59,11 @@ def why_it_may_be_right(statement: Statement, key: Key, answer: str) -> str | No
     if is_its_number and key.guide.variables:
         return "The letters in the key may be a unit that I do not know."
     value = statement.value
-    if not all(formula.is_number for formula in formulas_in(wanted.value)) or _is_hedged(value):
+    if not all(formula.is_number for formula in formulas_in(wanted.value)) or _is_no_answer(value):
         return None
     count, wanted_count = (len(list(leaves(each))) for each in (value, wanted.value))
     is_calculation = any(is_unfinished(formula.tree) for formula in formulas_in(value))
-    is_punctuated = re.fullmatch(r"[\d.]+(?:\W+\d+)+", statement.text) and (
+    is_punctuated = re.fullmatch(r"[\d.]+(?:[-+.,&/ ]+\d+)+", statement.text) and (
         is_calculation or count != wanted_count
     )
     if is_punctuated and _digits(statement.text) == _digits(wanted.text):
@@ -79,8 +79,11 @@ def why_it_may_be_right(statement: Statement, key: Key, answer: str) -> str | No
     return None
 
 
-def _is_hedged(value: Value) -> bool:
-    return isinstance(value, Several) and value.kind == "alternatives"
+def _is_no_answer(value: Value) -> bool:
+    """As a hedge is, and an equation that is not solved."""
+    return isinstance(value, Relation) or (
+        isinstance(value, Several) and value.kind == "alternatives"
+    )
 
 
 def _digits(text: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from lookaway.grading import Undecided
 from lookaway.grading.comparing.demands import judge_form
 from lookaway.grading.comparing.findings import Finding, Rules, best, differs, unsure
+from lookaway.grading.comparing.numbers import ROUNDED
 from lookaway.grading.comparing.values import compare
 from lookaway.grading.marking.doubts import other_readings, why_it_may_be_right
 from lookaway.grading.marking.marks import Mark, no_answer
@@ -56,6 +57,8 @@ def _judge(key: Key, answer: FinalAnswer, text: str, rules: Rules, form: str | N
         if missing := _missing_words(key, text):
             return unsure(f'Its value is right, but it does not say "{missing}", as the key does.')
         finding = finding if (written := in_form(final)).is_correct else written
+    elif finding is ROUNDED and (written := in_form(final)).verdict == "incorrect":
+        return written
     elif finding.verdict == "incorrect":
         if other := next(filter(is_right, other_readings(final, key, text)), None):
             return unsure(f'It may be meant as "{other.text}".')

@@ -7,7 +7,7 @@ from lookaway.grading.text.brackets import masked
 from lookaway.grading.text.vocabulary import any_of, find, has_doubt
 
 _CLOSING_REMARKS = (
-    r"(?:and )?not (?:[-$£]?\d[\d./]*|[a-e])[a-z% ]{0,9}",
+    r"(?:and )?not (?:[-$£]?\d[\d./]*[a-z% ]{0,9}|[a-e])",
     r"(?:rounded |correct )?(?:to )?(?:\d|one|two|three) ?"
     r"(?:d\.?p|s\.?f|decimal places?|sig\w*\.? fig\w*)\.?",
     r"(?:rounded |correct )?to the nearest [a-z ]+",
@@ -50,20 +50,19 @@ def spellings(text: str, *, wants_a_number: bool) -> Iterator[str]:
     yield _THAT_IS.sub(" = ", text)
     if as_item:
         yield as_item
-    if found := re.fullmatch(r"(.+?)(?:,? which (.+)| \(((?:[a-z]+ ){2,}[\w°%]+)\))", text):
-        remark = found[2] or found[3]
-        may_change_it = (
-            found[3]
-            and len(remark.split()) < 6
-            and (find("modifiers", remark) or re.search(r"\d", remark))
-        )
-        if not (
-            may_change_it
-            or has_doubt(remark)
-            or find("rejections", remark)
-            or re.search(r"\b(?:i|or|my)\b", remark)
-        ):
-            yield found[1]
+    found = re.fullmatch(r"(.+?)(?:,? which (.+)| \(((?:[a-z]+ ){2,}[\w°%]+)\))", text)
+    if found and _only_explains(found[2] or found[3], is_bracketed=bool(found[3])):
+        yield found[1]
+
+
+def _only_explains(remark: str, *, is_bracketed: bool) -> bool:
+    """As "which is half of 10" and "(angles on a line)" do, and "which is doubled" does not."""
+    if has_doubt(remark) or find("rejections", remark) or re.search(r"\b(?:i|or|my)\b", remark):
+        return False
+    has_a_number = bool(re.search(r"\d", remark))
+    if len(remark.split()) > 5 or (has_a_number and not is_bracketed):
+        return True
+    return not (has_a_number or find("modifiers", remark))
 
 
 def _with_aside_as_item(text: str) -> str | None:

@@ -78,7 +78,8 @@ def without_latex(text: str) -> str:
         if (unwrapped := _unwrapped(text)) == text:
             break
         text = unwrapped
-    text = regex.sub(rf"\\({_FUNCTIONS})(?![a-zA-Z])", r" \1", text)
+    text = regex.sub(rf"(?<=[a-zA-Z])(?=\\(?:{_FUNCTIONS}))", " ", text)
+    text = regex.sub(rf"\\({_FUNCTIONS})(?![a-zA-Z])", r"\1", text)
     text = regex.sub(r"\\([a-zA-Z]+)", lambda found: _BY_COMMAND.get(found[1], found[0]), text)
     return regex.sub(r"\\([{}%$#&_])", r"\1", text)
 
@@ -87,7 +88,7 @@ def _unwrapped(text: str) -> str:
     for command, rewrite in (
         (rf"\\(?:boxed|fbox){_ARGUMENT}", lambda m: f"⟦{_bare(m[1]).replace('\n', ' ')}⟧"),
         (rf"\\(?:cancel|sout)\s*{_GROUP}", lambda m: ""),
-        (rf"\\(?:{_STYLES}|overline|vec)\s*{_GROUP}", lambda m: m[1][1:-1]),
+        (rf"\\(?:{_STYLES}|overline(?=\{{[A-Z]{{2}})|vec)\s*{_GROUP}", lambda m: m[1][1:-1]),
         (rf"\\[dtc]?frac{_ARGUMENT}{_NEXT_ARGUMENT}", _fraction),
         (rf"\\d?binom{_ARGUMENT}{_NEXT_ARGUMENT}", lambda m: f"binom({_bare(m[1])}|{_bare(m[3])})"),
         (rf"\\sqrt\[(\w+)\]{_ARGUMENT}", lambda m: f"√_{m[1]}({_bare(m[2])})"),

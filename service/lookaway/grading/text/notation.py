@@ -29,8 +29,9 @@ _SYMBOLS = str.maketrans(
 _SPELLINGS = [
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in (
-        (r"(?<=[\w)])\*\*(?=[\d(-])(?![^*\n]*\*\*(?![\d(-]))|(?<=\d) \*\* (?=\d)", "^"),
-        (r"\*\*|__|^ *(?:#+|[•*]|>(?= [a-zA-Z]{2})) +|^ *- (?=[a-zA-Z]{2})", ""),
+        (r"(?<![\w)*])(\*\*|__)(?=[^\s_])(.{1,500}?)\1", r"\2"),  # Bold.
+        (r"(?<=[\w)]) ?\*\* ?(?=[\w(-])(?![A-Za-z]{3})", "^"),
+        (r"\*\*|^ *(?:#+|[•*]|[->](?= [A-Z][a-z]{2})) +", ""),  # Headings and bullets.
         (r"(?<![\w)*] )(?<![\w)*])\*(\S[^*\n]{0,80})\*(?![\w(])", r"\1"),
         (r"<=>|<->|-+>|==>", "⇒"),
         (r"^([^=<>\n]*[a-z] ?)=>(?=[^=<>\n]*$)", r"\1≥"),
@@ -87,6 +88,9 @@ def _with_bold_marked(text: str) -> str:
         or re.search("(?i)⟦|answer(?: is|:)|step", text)
     ):
         return text
+    before, _, after = text.partition(f"**{spans[0]}**")
+    if re.search(r"\d.*(?:\. |\n)", before) and re.search(r"(?:\. |\n).*\d", after):
+        return text  # In the middle of the working, bold marks a step.
     return text.replace(f"**{spans[0]}**", f"⟦{spans[0]}⟧")
 
 

@@ -8,7 +8,8 @@ from lookaway.grading.values.units import Unit, read_unit
 
 _CUES = {
     "a calculation": r"write|rewrite|express|convert|change|simplify|evaluate|calculate|work out"
-    r"|expand|factor\w*|solve|round|rearrange|make|reduce|equivalent|how many",
+    r"|expand|factor\w*|solve|round|rearrange|make|reduce|equivalent|how many"
+    r"|rationali[sz]e|complete",
     "a form": r"(?:re)?write(?! down| the answer)|express|convert|change (?=\S*\d)|rearrange|factor"
     r"|multiply|rationali[sz]e|simpl\w+|equivalent|exact|form|notation|complet\w+ the square"
     r"|as an? (?:single|power|sum|product)|partial fractions|reduce|in terms of (?:π|pi)|spell",
