@@ -2,6 +2,7 @@
 
 import csv
 import json
+from contextlib import closing
 
 import pytest
 
@@ -10,6 +11,8 @@ from lookaway.evaluation.arms import Arm
 from lookaway.evaluation.trials import Trials
 from lookaway.models.model import Model
 from lookaway.problems.keyed import read_keyed_problems
+from lookaway.protocol.address import Address
+from lookaway.runs.journal import open_journal
 from lookaway.training.options import Options
 from radix_ext.policy.profiles import Profile
 
@@ -96,6 +99,19 @@ def test_eval(resume, tmp_path):
     trials = Trials(None, "a/b", PROFILE, {"max_tokens": 8}, None, 1)
     digest = trials._digest(first, Arm.of({"policy": "mvw", "after": 3}))
     assert digest == "645f976aa3a492c9d81ad87b24d14592"
+
+
+def test_eval_grades_the_releases_answers_again(resume, tmp_path):
+    (first, _), _ = read_keyed_problems(tmp_path / "a.csv", tmp_path / "out", tmp_path, None)
+    arm = Arm.of({"policy": "mvw", "after": 3})
+    with closing(open_journal(tmp_path / "out", ())) as journal:
+        stored = {"verdict": "incorrect", "text": "x = 5\ncheck: 5 + 1 = 6"}
+        journal.note_result("645f976aa3a492c9d81ad87b24d14592", stored)
+        trials = Trials(
+            Address("http://127.0.0.1:1"), "a/b", PROFILE, {"max_tokens": 8}, journal, 1
+        )
+        table = trials.run("answering", [first], lambda item: [arm])
+    assert table[arm.name][first.id]["verdict"] == "correct"
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ from lookaway.grading.text.brackets import inside
 from lookaway.grading.text.notation import unboxed
 from lookaway.grading.text.vocabulary import WORD, find, has_doubt
 
+_WORKING = (Role.PLAIN, Role.CONCLUSION)
+
 
 @dataclass(frozen=True)
 class ChoiceKey:
@@ -52,6 +54,10 @@ class ChoiceKey:
         if not (ending and picks):
             return None
         final, picked = next((each for each in picks if each[0] is ending.final), picks[-1])
+        following = clauses[next(n for n, clause in enumerate(clauses) if clause is final) + 1 :]
+        goes_on = any(re.search(r"\d", c.text) and c.role in _WORKING for c in following[1:])
+        if goes_on and not final.is_marked and final is not clauses[0]:
+            return None  # A letter in the middle of the working is more likely a point's name.
         position = next(index for index, clause in enumerate(stated) if clause is final)
         if final.is_marked:
             # Going through the other choices afterwards takes nothing back.

@@ -37,7 +37,7 @@ def other_readings(statement: Statement, key: Key, answer: str) -> Iterator[Stat
         texts.append(f"({statement.text}!)")
     if re.fullmatch(r"\d+\. \d+", answer):
         texts.append(answer.replace(" ", ""))
-    if 0 < answer.count("\n") < 4:  # One value may be spread over its lines.
+    if "\n" in answer and len(answer) < 60:  # One value may be spread over its lines.
         texts.append(answer.replace("\n", ", "))
     for text in texts:
         if text != statement.text and (other := read_sentence(text, key.guide)):

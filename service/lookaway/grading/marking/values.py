@@ -7,13 +7,17 @@ from lookaway.grading import Undecided
 from lookaway.grading.comparing.demands import judge_form
 from lookaway.grading.comparing.findings import Finding, Rules, best, differs, unsure
 from lookaway.grading.comparing.numbers import ROUNDED
+from lookaway.grading.comparing.occurrences import numbers_in
 from lookaway.grading.comparing.values import compare
 from lookaway.grading.marking.doubts import other_readings, why_it_may_be_right
 from lookaway.grading.marking.marks import Mark, no_answer
+from lookaway.grading.prose.clauses import split_clauses
+from lookaway.grading.prose.endings import gives_up
 from lookaway.grading.prose.keys import Key
 from lookaway.grading.prose.sentences import Statement, read_sentence
 from lookaway.grading.prose.statements import FinalAnswer, read_final_answer
 from lookaway.grading.schema import Rubric
+from lookaway.grading.text.numerals import in_digits, with_decimal_points
 from lookaway.grading.text.vocabulary import any_of, is_listed
 from lookaway.grading.text.wording import stems, tokens
 from lookaway.grading.values.kinds import Amount, Matrix, Ratio, Several
@@ -36,8 +40,24 @@ def mark_value(key: Key, text: str, rubric: Rubric) -> Mark:
         denied = read_sentence(denial[1], guide) if denial else None
         if denied and compare(key.statement.value, denied.value, rules).is_correct:
             return Mark(differs("It denies the key's value."), text)
+        if _declines(text, key):
+            return Mark(differs("It ends by saying that it has no answer."))
         return no_answer(text, undecided, guide.question)
+    is_a_letter = re.fullmatch(r"\([A-E]\)", answer.statement.text) and not guide.variables
+    if is_a_letter and guide.question and not re.search(r"\bA[).:]", guide.question):
+        return Mark(differs("It is a letter, and there are no choices."), answer.statement.text)
     return Mark(_judge(key, answer, text, rules, rubric.form), answer.statement.text)
+
+
+def _declines(text: str, key: Key) -> bool:
+    """Whether working that never reaches the key's number ends in words such as "I give up"."""
+    last, number = split_clauses(text)[-1:], key.statement.text
+    is_declined = any(gives_up(clause) for clause in last)
+    return (
+        is_declined
+        and number.isdigit()
+        and number not in numbers_in(with_decimal_points(in_digits(text)))
+    )
 
 
 def _judge(key: Key, answer: FinalAnswer, text: str, rules: Rules, form: str | None) -> Finding:
@@ -77,7 +97,7 @@ def _either(other: Statement) -> Finding:
 
 def _missing_words(key: Key, text: str) -> str:
     """What the key says before its value, as in "Shop B is £2 cheaper", is part of it."""
-    if isinstance(key.statement.value, Several):
+    if isinstance(key.statement.value, Several) or not key.statement.subject:
         return ""
     found = stems(tokens(text))
     words = [word for word in stems(tokens(key.statement.subject)) if word.isalnum()]

@@ -50,6 +50,8 @@ def find_ending(clauses: list[Clause], has_value: Callable[[str], bool]) -> Endi
         for clause in talk[:2]:
             if _rejects(clause) or (clause is talk[0] and _is_a_scrap(clause)):
                 raise may_change_the_answer(clause)
+    if not valued[last].is_marked and (resignation := next(filter(gives_up, talk), None)):
+        raise may_change_the_answer(resignation)
     return Ending(valued[:last], valued[last], valued[last + 1 :], is_corrected)
 
 
@@ -73,6 +75,11 @@ def _rejects(clause: Clause) -> bool:
     is_denial = words[:1] in (["no"], ["nope"], ["not"]) and len(words) < 3
     is_denial &= not find("no_answer", clause.text)
     return is_denial or bool(is_about_it and find("rejections", clause.text))
+
+
+def gives_up(clause: Clause) -> bool:
+    """Then what came before was only working. To be "not sure" of an answer is to give one."""
+    return (find("no_answer", clause.text) or "not sure").lower() != "not sure"
 
 
 def _is_a_scrap(clause: Clause) -> bool:

@@ -18,9 +18,7 @@ def gathered(
     names = {item.name.lower() for item in key.items if isinstance(item, Named)}
     one_value_a_name = len(names) > 1 or key.kind == "point"
     items = [final]
-    for clause, statement in reversed(before):
-        if ending.final.is_marked and not clause.is_marked:
-            continue
+    for _, statement in reversed(before):
         is_usable = statement and is_finished(statement.value) and _is_an_item(statement, key)
         if not final.name and not is_usable:  # Without names, only the last lines count.
             break

@@ -43,7 +43,9 @@ def read_final_answer(text: str, guide: Guide) -> FinalAnswer:
     final = read_clause(clause.text, guide) or _stated_first(ending, guide)
     if not final:
         raise Undecided(f'I did not understand all of "{unboxed(clause.text)[:200]}".')
-    before = [(each, read_clause(each.text, guide)) for each in ending.before[-_NEARBY:]]
+    # A marked answer can be rivalled or continued only by others that are marked.
+    nearby = [each for each in ending.before[-_NEARBY:] if each.is_marked or not clause.is_marked]
+    before = [(each, read_clause(each.text, guide)) for each in nearby]
     earlier = [
         each for _, each in before if each and _may_be_the_answer(each, final, ending, guide)
     ]
@@ -74,7 +76,7 @@ def _has_value(text: str, guide: Guide) -> bool:
     if digits != text and (isinstance(guide.expected, Date) or len(text.split()) < 3):
         return True
     words = [word for word in WORD.findall(text) if word not in ("I", "a", "A")]
-    is_one_letter = re.fullmatch(r"(?!I)[a-zA-Z][.!?]*", text)
+    is_one_letter = re.fullmatch(r"(?!I)\(?[a-zA-Z]\)?[.!?]*", text)
     return bool(is_one_letter) or any(set(word.lower()) <= guide.variables for word in words)
 
 

@@ -46,7 +46,7 @@ def is_english(word: str) -> bool:
 
 
 def lemma(word: str) -> str:
-    return simplemma.lemmatize(word.lower(), "en").lower()
+    return word and simplemma.lemmatize(word.lower(), "en").lower()
 
 
 def forms_in(text: str) -> frozenset[str]:

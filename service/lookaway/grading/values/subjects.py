@@ -61,7 +61,7 @@ def _is_link(word: str, previous: str, guide: Guide) -> bool:
         return True
     if previous:  # "She wrote", to "How many did she write?"
         is_past = lemma(word) != lower and not lower.endswith(("s", "ing", "er", "est"))
-        return is_past and lemma(word) in forms_in(asked)
+        return is_past and lower not in listed("modifiers") and lemma(word) in forms_in(asked)
     # "Ann 15, Ben 25".
     is_name = word.istitle() and (is_proper_name(word) or not is_english(word))
     return is_name and len(word) > 2 and lower in guide.words
