@@ -42,6 +42,7 @@ def test_a_form(form, key, right, wrong):
     [
         ({"key": "pi", "precision": 2}, "3.1416", "3.15"),
         ({"key": "2.5", "precision": 0}, "3", "2"),
+        ({"key": "1.249", "precision": 1}, "1.251", "1.3"),
         ({"key": "10", "tolerance": 0.5}, "10.5", "10.51"),
         ({"key": "2 m", "tolerance": "5%"}, "191 cm", "189 cm"),
         ({"key": "(1, 2)", "tolerance": 0.1}, "(1.1, 1.9)", "(1.2, 2)"),

@@ -108,7 +108,7 @@ def test_eval_grades_the_releases_answers_again(resume, tmp_path):
         stored = {"verdict": "incorrect", "text": "x = 5\ncheck: 5 + 1 = 6"}
         journal.note_result("645f976aa3a492c9d81ad87b24d14592", stored)
         trials = Trials(
-            Address("http://127.0.0.1:1"), "a/b", PROFILE, {"max_tokens": 8}, journal, 1
+            Address("http://127.0.0.1:1", None), "a/b", PROFILE, {"max_tokens": 8}, journal, 1
         )
         table = trials.run("answering", [first], lambda item: [arm])
     assert table[arm.name][first.id]["verdict"] == "correct"

@@ -38,7 +38,8 @@ def compare_numbers(
             return unsure(
                 f"Both it and the key round to 0. Give a `precision` above {rules.precision}."
             )
-        if _rounded(key, rules.precision) == _rounded(given, rules.precision):
+        rounds_alike = _rounded(key, rules.precision) == _rounded(given, rules.precision)
+        if rounds_alike or gap * 2 * 10**rules.precision < 1:
             return Finding("correct", f"It matches the key to {rules.precision} decimal places.")
         return differs()
     for own, other in (places, places[::-1]):

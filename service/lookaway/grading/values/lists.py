@@ -8,7 +8,7 @@ from lookaway.grading.text.vocabulary import any_of
 from lookaway.grading.values.kinds import Guide, Matrix, Named, Several, Value
 
 _OR = r"or|oder|ou|o|oppure|или"
-_SEPARATOR = rf"(?i),? (?:and|und|et|when|{_OR}) |(?<=\))(?:and|or)(?=\()|[;&或和]|,(?!\d)|(?<!\d),"
+_SEPARATOR = rf"(?i),? (?:and|und|et|when|{_OR}) |[;&或和]|,(?!\d)|(?<!\d),"
 _NEXT_NAME = r"(?<=[\d)]) (?=[a-zA-Z]\w* ?=)"
 _NEXT_MEASURE = rf"(?:(?<=\d)|(?<=\dm)|(?<=[\d ][cmk]m)) (?={any_of('measures')}(?: is|:)? \W?\d)"
 _ITEM = r"[-$£€]*\d[\d./]*[a-z%°]*"
