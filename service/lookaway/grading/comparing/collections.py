@@ -40,26 +40,19 @@ def other_count(wanted: int, found: int) -> Finding:
 
 def _is_ordered(key: Several, given: Several, rules: Rules) -> bool | None:
     """None if nothing tells."""
-    if key.kind == "point" or rules.ordered is not None:
-        return key.kind == "point" or rules.ordered
+    if key.kind == "point":
+        return True
+    if rules.ordered is not None or key.kind != "list":
+        return bool(rules.ordered)
     items = key.items + given.items
     names = {item.name[0].lower() for item in items if isinstance(item, Named)}
-    if key.kind == "list" and (
-        len(names) > 1 or any(isinstance(i, Amount) and i.subject for i in given.items[1:])
-    ):
-        return None
+    if len(names) > 1 or any(isinstance(item, Amount) and item.subject for item in given.items[1:]):
+        return None  # The answer tells its values apart, and the key does not say which is which.
+    is_solutions = names or given.kind in ("set", "alternatives")
     is_labelled = all(isinstance(item, Amount) and item.labels for item in items)
     is_points = isinstance(unnamed(key.items[0]), Several)
-    is_a_set = (
-        names
-        or ({key.kind, given.kind} != {"list"} and given.kind != "point")
-        or key.kind != "list"
-    )
-    return (
-        False
-        if is_labelled or is_points or is_a_set or wants("a set", rules.guide.question)
-        else None
-    )
+    is_a_set = is_solutions or is_labelled or is_points or wants("a set", rules.guide.question)
+    return False if is_a_set else None
 
 
 def in_any_order(wanted: Sequence[Value], found: Sequence[Value], compare: Compare) -> Finding:

@@ -43,28 +43,25 @@ def judge_form(key: Statement, given: Statement, form: str | None, question: str
 def _test_of(form: str, key: Value) -> tuple[str, Test]:
     if form != Form.PERCENT:
         return TESTS.get(form) or (f"in {form}", in_unit(read_unit(form)[0]))
-    # A bare 75 will do for 75%, and a bare 0.75 will not.
-    name, is_number = TESTS[form]
-    stated = {
-        a.formula.value
-        for a in amounts_in(key)
-        if is_named(a.unit, "percent") or abs(a.formula.value) > 1
-    }
-    return (
-        name,
-        lambda value: (
-            is_number(value)
-            and all(a.unit is not None or a.formula.value in stated for a in amounts_in(value))
-        ),
-    )
+    name, is_a_number = TESTS[form]
+    percentages = [
+        amount.formula.value
+        for amount in amounts_in(key)
+        if is_named(amount.unit, "percent")
+        or (amount.formula.is_number and amount.formula.value > 1)
+    ]
+
+    def is_a_percentage(value: Value) -> bool:
+        """A bare 75 will do for 75%, and a bare 0.75 will not."""
+        bare = [amount.formula.value for amount in amounts_in(value) if amount.unit is None]
+        return is_a_number(value) and all(number in percentages for number in bare)
+
+    return name, is_a_percentage
 
 
 def _asked_tests(key: Value, question: str) -> Iterator[tuple[str, Test]]:
     amounts = amounts_in(key)
-    is_numbers = all(amount.formula.is_number for amount in amounts)
-    for form in asked_forms(question):
-        if form != Form.PERCENT or is_numbers:
-            yield _test_of(form, key)
+    yield from (_test_of(form, key) for form in asked_forms(question))
     if wants("a simplification", question):
         yield "simplified", is_simplified
     if wants("a subject", question) and isinstance(key, Named):

@@ -66,7 +66,10 @@ def judge_working(key: Statement, given: Statement, question: str, *, has_a_form
 
 def _judge_finish(formula: Formula, question: str) -> Finding:
     certainty = is_unfinished(formula.tree)
-    if certainty == "surely" or (certainty and is_quoted(formula.text, question)):
+    # 2^10 may do for "How many subsets has a set of ten?", but not if both numbers were given.
+    given = set(re.findall(r"\d+", question))
+    may_be_copied = not question or set(re.findall(r"\d+", formula.text)) <= given
+    if certainty == "surely" or (certainty and may_be_copied):
         return differs("It is a calculation that is not worked out.")
     return _NOT_AS_FAR if certainty else SAME
 

@@ -122,7 +122,7 @@ def _compare_with_several(key: Several, given: Value, rules: Rules) -> Finding:
 
 
 def _several_for_one(key: Value, given: Several, rules: Rules) -> Finding:
-    """ "1/2 or 0.5" says one thing twice. "3 or 5" is no answer to a question that has one."""
+    """As "1/2 or 0.5", which says one thing twice, and "3 or 5", which hedges."""
     findings = [compare(key, item, rules) for item in given.items]
     if given.kind == "point" or not isinstance(key, Amount | Ratio | Time | Quotient | Relation):
         return of_another_kind(key, given, rules.guide.question)

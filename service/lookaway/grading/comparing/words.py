@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rapidfuzz.distance import DamerauLevenshtein
 
 from lookaway.grading.comparing.findings import SAME, Finding, differs, unsure
-from lookaway.grading.comparing.labels import opposes_the_question
+from lookaway.grading.comparing.topics import opposes_the_question
 from lookaway.grading.text.vocabulary import (
     families,
     forms_in,
@@ -15,6 +15,7 @@ from lookaway.grading.text.vocabulary import (
     is_listed,
     is_proper_name,
     lemma,
+    meanings,
 )
 from lookaway.grading.text.wording import (
     Tokens,
@@ -61,15 +62,13 @@ def compare_words(key: str, text: str, guide: Guide) -> Finding:
 def _phrases(text: str, wanted: Tokens, guide: Guide) -> Iterator[str]:
     """The parts of the sentence that could be its answer."""
     family = family_of(wanted)
+    others = set(range(len(family))) - {meaning(family, wanted)}
     for start in value_starts(text, guide):
-        subject = text[:start]
-        rivals = {meaning(family, (word,)) for word in tokens(subject)} - {
-            None,
-            meaning(family, wanted),
-        }
-        if not opposes_the_question(forms_in(subject), guide.question) and not (
-            rivals and "," in subject
-        ):
+        subject = forms_in(text[:start])
+        is_off_topic = opposes_the_question(subject, guide.question, ("quantities", "directions"))
+        # "Odd, 2 is even" has answered before its comma.
+        has_answered = "," in text[:start] and meanings(family, subject) & others
+        if not (is_off_topic or has_answered):
             yield text[start:]
     # "Leslie has the most": the rest only repeats the question.
     for space in re.finditer(r" (?=[a-z]+\b)", text):

@@ -42,7 +42,7 @@ def no_answer(text: str, undecided: Undecided, question: str = "") -> Mark:
 
 
 def _offers_a_number(text: str, question: str) -> Iterator[bool]:
-    """ "No idea, 12?" does. "I don't get question 12" does not."""
+    """As "No idea, 12?" does, and "I don't get question 12" does not."""
     for found in re.finditer(r"(?:([A-Za-z']+) )?(?<![\d.])(\d+)( [a-z])?", in_digits(text)):
         before = (found[1] or "").lower()
         is_reference = re.fullmatch(

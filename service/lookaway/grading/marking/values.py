@@ -20,33 +20,44 @@ from lookaway.grading.schema import Rubric
 from lookaway.grading.text.numerals import in_digits, with_decimal_points
 from lookaway.grading.text.vocabulary import any_of, is_listed
 from lookaway.grading.text.wording import stems, tokens
-from lookaway.grading.values.kinds import Amount, Matrix, Ratio, Several
+from lookaway.grading.values.kinds import Amount, Guide, Matrix, Ratio, Several
 from lookaway.grading.values.questions import wants
 
 
 def mark_value(key: Key, text: str, rubric: Rubric) -> Mark:
     guide = key.guide
-    ordered = (
-        wants("an order", guide.question) or None if rubric.ordered is None else rubric.ordered
-    )
+    ordered = rubric.ordered
+    if ordered is None and wants("an order", guide.question):
+        ordered = True
     rules = Rules(guide, rubric.precision, rubric.tolerance, ordered)
-    if isinstance(guide.expected, Matrix) and re.fullmatch(r"[-\d./ ,]+(?:[;\n][-\d./ ,]+)+", text):
-        text = f"[{text.replace('\n', '; ')}]"
-    text = re.sub(r"(?i)^(?:none|nothing|nil)\W*$", "0", text)
+    text = _in_full(text, guide)
     try:
         answer = read_final_answer(text, guide)
     except Undecided as undecided:
-        denial = re.fullmatch(rf"{any_of('negations')} ?(.+)", text)
-        denied = read_sentence(denial[1], guide) if denial else None
-        if denied and compare(key.statement.value, denied.value, rules).is_correct:
+        if _denies(text, key, rules):
             return Mark(differs("It denies the key's value."), text)
         if _declines(text, key):
             return Mark(differs("It ends by saying that it has no answer."))
         return no_answer(text, undecided, guide.question)
-    is_a_letter = re.fullmatch(r"\([A-E]\)", answer.statement.text) and not guide.variables
-    if is_a_letter and guide.question and not re.search(r"\bA[).:]", guide.question):
-        return Mark(differs("It is a letter, and there are no choices."), answer.statement.text)
-    return Mark(_judge(key, answer, text, rules, rubric.form), answer.statement.text)
+    read = answer.statement.text
+    has_no_choices = guide.question and not re.search(r"\bA[).:]", guide.question)
+    if has_no_choices and not guide.variables and re.fullmatch(r"\([A-E]\)", read):
+        return Mark(differs("It is a letter, and there are no choices."), read)
+    return Mark(_judge(key, answer, text, rules, rubric.form), read)
+
+
+def _in_full(text: str, guide: Guide) -> str:
+    """A whole answer may be rows of numbers for a matrix, or "none" for 0."""
+    if isinstance(guide.expected, Matrix) and re.fullmatch(r"[-\d./ ,]+(?:[;\n][-\d./ ,]+)+", text):
+        return f"[{text.replace('\n', '; ')}]"
+    return re.sub(r"(?i)^(?:none|nothing|nil)\W*$", "0", text)
+
+
+def _denies(text: str, key: Key, rules: Rules) -> bool:
+    """Whether the text is "not" and the key's value, and no more."""
+    denial = re.fullmatch(rf"{any_of('negations')} ?(.+)", text)
+    denied = read_sentence(denial[1], key.guide) if denial else None
+    return denied is not None and compare(key.statement.value, denied.value, rules).is_correct
 
 
 def _declines(text: str, key: Key) -> bool:
@@ -108,7 +119,7 @@ def _missing_words(key: Key, text: str) -> str:
 
 
 def _ways_written(statement: Statement, key: Key) -> list[Statement]:
-    """ "1/2 or 0.5" writes one value in two ways, and either may have the right form."""
+    """Of "1/2 or 0.5", either may have the right form."""
     value = statement.value
     if isinstance(value, Several) and isinstance(key.guide.expected, Amount | Ratio):
         return [replace(statement, value=item) for item in value.items]

@@ -15,7 +15,7 @@ _CLOSING_REMARKS = (
     r"(?:thanks|thank you)[a-z ,]*",
     any_of("remarks"),
 )
-_OPENING_REMARKS = (r"either", r"\(?[a-e]\)(?= \S*\d)", r"not \d[\d./]*,")
+_OPENING_REMARKS = (r"either", r"a:(?= [^:]+$)", r"\(?[a-e]\)(?= \S*\d)", r"not \d[\d./]*,")
 _REMARK = re.compile(
     rf"(?i),? \(?(?:{'|'.join(_CLOSING_REMARKS)})\)?$|^(?:{'|'.join(_OPENING_REMARKS)}) "
 )

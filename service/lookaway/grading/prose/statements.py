@@ -81,7 +81,7 @@ def _has_value(text: str, guide: Guide) -> bool:
 
 
 def _past_a_heading(ending: Ending, guide: Guide) -> Ending:
-    """ "Answer:" may stand over the working, or over a list with an item on each line."""
+    """A marker may stand over the working, or over a list with an item on each line."""
     if not ending.after or "⟦" in ending.final.text:
         return ending
     first = read_clause(ending.final.text, guide)

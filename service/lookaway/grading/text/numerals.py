@@ -52,7 +52,7 @@ _OPERATIONS = [
         (r"(?<=\b[a-z] )(?:is )?(?:at least|no less than)\b", "≥"),
         (r"(?<=\b[a-z] )(?:is )?(?:at most|no more than)\b", "≤"),
         (r"\binf(?:inity)?\b|\boo\b", "∞"),
-        (r"(\.\d*?)(\d) (?:recurring|repeating)(?<=\.\d.{10})", r"\1(\2)"),
+        (r"\.(\d) (?:recurring|repeating)", r".(\1)"),
         (r"(\.\d*?)(\d+?)\2+ ?(?:\.{3}|recurring|repeating)", r"\1(\2)"),
         (r"(?<=\d)\.{3}$", ""),
     )
@@ -97,7 +97,7 @@ def _scaled(found: re.Match[str]) -> str:
 
 
 def _fraction(found: re.Match[str]) -> str:
-    """ "Two fifths" is a fraction, and "twenty fifth" is not."""
+    """As "two fifths" is, and "twenty fifth" is not."""
     count, name = found[1].lower(), found[2].lower()
     ordinal = re.fullmatch(r"(\d+)(?:rd|th)", alpha2digit(name, "en", 0))
     denominator = _DENOMINATORS.get(name) or (ordinal and ordinal[1])

@@ -73,3 +73,8 @@ def meanings(family: Family, words: frozenset[str]) -> set[int]:
 
 def is_proper_name(word: str) -> bool:
     return simplemma.lemmatize(word.lower(), "en").istitle()
+
+
+def is_plural(word: str) -> bool:
+    endings = ("s", "men", "ren", "eeth", "eese", "ice")
+    return word.lower().endswith(endings) and lemma(word) != word.lower()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from lookaway.grading.text.vocabulary import forms_in
 from lookaway.grading.values.formulas import Formula
 from lookaway.grading.values.units import Unit
 
@@ -22,6 +23,12 @@ class Amount:
     """The m of 3m, which could be either."""
     has_several_units: bool = False
     """As 1 h 30 min has. The formula is then the total in the last unit."""
+
+    @property
+    def words(self) -> frozenset[str]:
+        """All that stand with it, and their dictionary forms. "Fell to 20%" is no fall of 20%."""
+        subject = () if self.subject[-1:] == ("to",) else self.subject
+        return forms_in(" ".join(subject + self.labels))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from lookaway.grading.text.vocabulary import (
     is_doubt,
     is_english,
     is_listed,
+    is_plural,
     lemma,
     listed,
 )
@@ -16,7 +17,6 @@ from lookaway.grading.values.formulas import FUNCTION
 from lookaway.grading.values.kinds import Guide
 
 _BEFORE_A_NOUN = {"of", "per", "a", "an", "each", "the", "in", "for", "on", "to", "at", "from"}
-_PLURAL_ENDINGS = ("s", "men", "ren", "eeth", "eese", "ice")
 _FAMILIES = families("directions") + families("bearings")
 _DIRECTIONS = {word for family in _FAMILIES for side in family for word in side}
 
@@ -62,9 +62,5 @@ def _describes(words: list[str], index: int, is_one: bool) -> bool:
     if index > 0 and word.istitle():  # A name.
         return True
     is_noun = is_one or (index > 0 and words[index - 1].lower() in _BEFORE_A_NOUN)
-    leads_to_a_plural = any(map(_is_plural, words[index : index + 3]))
+    leads_to_a_plural = any(map(is_plural, words[index : index + 3]))
     return len(word) > 2 and is_english(word) and (is_noun or leads_to_a_plural)
-
-
-def _is_plural(word: str) -> bool:
-    return lemma(word) != word.lower() and word.lower().endswith(_PLURAL_ENDINGS)
