@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import Any, cast
 
 import sympy
@@ -85,7 +85,7 @@ def _has_words(source: str, variables: frozenset[str] | None) -> bool:
     return False
 
 
-@cache
+@lru_cache(4096)
 def _parse(source: str) -> Node | None:
     source = re.sub(r"\|([^|]+)\|", r"(abs(\1))", source).translate(str.maketrans("[]{}", "()()"))
     source = re.sub(r"(√(?:_\d+ )?) ?(\d+(?:\.\d+)?|[a-zπ])", r"\1(\2)", source)

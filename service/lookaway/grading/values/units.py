@@ -2,7 +2,7 @@
 
 import re
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import pint
@@ -110,7 +110,7 @@ def _named(word: str, like: Unit) -> Unit:
     return _REGISTRY.Unit(name) if name else None
 
 
-@cache
+@lru_cache(4096)
 def _pint_name(word: str) -> str | None:
     for prefix, name, _ in (
         _REGISTRY.parse_unit_name(word) if word.isalpha() and word != "a" else ()
