@@ -57,10 +57,9 @@ def is_asked_for(name: str, question: str) -> bool:
 
 def asked_item(given: Several, question: str) -> Value | None:
     """The one value that is called what the question asks for, if all the others have names too."""
-    asking = {
-        w for w in forms_in(asking_sentence(question)) if not is_listed(w, "small_words", "links")
-    }
-    asking |= forms_in(asking_sentence(question)) & listed("measures") - {"total"}
+    words = forms_in(asking_sentence(question))
+    asking = {word for word in words if not is_listed(word, "small_words", "links")}
+    asking |= words & listed("measures") - {"total"}
     names = [_called(item) for item in given.items]
     asked = [item for item, name in zip(given.items, names, strict=True) if forms_in(name) & asking]
     return asked[0] if all(names) and len(asked) == 1 and given.kind == "list" else None

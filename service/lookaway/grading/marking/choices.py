@@ -97,7 +97,7 @@ class ChoiceKey:
         if self.letters not in options.texts:
             why = "The key is a letter, and I found none."
             fix = "" if options.texts else " Give the `choices`."
-            return no_answer(text, Undecided(why + fix), options.question)
+            return no_answer(text, why + fix, options.question)
         own = self.mark_open_answer(options.texts[self.letters], text)
         matching = options.with_value(text)
         if len({options.texts[letter] for letter in matching}) > 1:

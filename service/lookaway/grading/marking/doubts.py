@@ -59,7 +59,7 @@ def why_it_may_be_right(statement: Statement, key: Key, answer: str) -> str | No
     if is_its_number and key.guide.variables:
         return "The letters in the key may be a unit that I do not know."
     value = statement.value
-    if not all(formula.is_number for formula in formulas_in(wanted.value)) or _is_no_answer(value):
+    if not all(formula.is_number for formula in formulas_in(wanted.value)) or _is_unsettled(value):
         return None
     count, wanted_count = (len(list(leaves(each))) for each in (value, wanted.value))
     is_calculation = any(is_unfinished(formula.tree) for formula in formulas_in(value))
@@ -79,7 +79,7 @@ def why_it_may_be_right(statement: Statement, key: Key, answer: str) -> str | No
     return None
 
 
-def _is_no_answer(value: Value) -> bool:
+def _is_unsettled(value: Value) -> bool:
     """As a hedge is, and an equation that is not solved."""
     return isinstance(value, Relation) or (
         isinstance(value, Several) and value.kind == "alternatives"

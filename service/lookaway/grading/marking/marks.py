@@ -32,13 +32,13 @@ def best_mark(marks: Iterable[Mark]) -> Mark:
     return by_finding[best(by_finding)]
 
 
-def no_answer(text: str, undecided: Undecided, question: str = "") -> Mark:
+def no_answer(text: str, why: str, question: str = "") -> Mark:
     """For a text in which no answer was read. It is incorrect only if it says that it has none."""
     is_blank = not re.search(r"[^\s?.\-⟦⟧]", text)
     is_excuse = (find("no_answer", text) or find("excuses", text)) and not _MAY_ANSWER.search(text)
     if is_blank or (is_excuse and not any(_offers_a_number(text, question))):
         return Mark(differs("No answer is given."))
-    raise undecided
+    raise Undecided(why)
 
 
 def _offers_a_number(text: str, question: str) -> Iterator[bool]:

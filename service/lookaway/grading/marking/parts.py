@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from lookaway.grading import Undecided
 from lookaway.grading.comparing.findings import differs, of_parts
 from lookaway.grading.marking.marks import Mark, no_answer
 from lookaway.grading.prose.parts import answer_parts
@@ -11,7 +10,7 @@ from lookaway.grading.prose.parts import answer_parts
 def mark_parts(keys: dict[str, str], text: str, mark: Callable[[str, str, str], Mark]) -> Mark:
     """`mark` takes a part's label, key and answer."""
     if (answers := answer_parts(list(keys), text)) is None:
-        return no_answer(text, Undecided("I could not tell which part each value is for."))
+        return no_answer(text, "I could not tell which part each value is for.")
     missing = Mark(differs("This part is missing."))
     marks = {
         label: mark(label, key, answers[label]) if label in answers else missing

@@ -38,7 +38,7 @@ def mark_value(key: Key, text: str, rubric: Rubric) -> Mark:
             return Mark(differs("It denies the key's value."), text)
         if _declines(text, key):
             return Mark(differs("It ends by saying that it has no answer."))
-        return no_answer(text, undecided, guide.question)
+        return no_answer(text, str(undecided), guide.question)
     read = answer.statement.text
     has_no_choices = guide.question and not re.search(r"\bA[).:]", guide.question)
     if has_no_choices and not guide.variables and re.fullmatch(r"\([A-E]\)", read):

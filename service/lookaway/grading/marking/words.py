@@ -1,6 +1,5 @@
 """Marks an answer against a key that is words."""
 
-from lookaway.grading import Undecided
 from lookaway.grading.comparing.findings import SAME, unsure
 from lookaway.grading.comparing.words import WORDED_DIFFERENTLY, compare_words
 from lookaway.grading.marking.marks import Mark, no_answer
@@ -23,7 +22,7 @@ def mark_words(key: str, text: str, question: str) -> Mark:
     replies = _replies(clauses)
     ending = find_ending(clauses, lambda each: each in replies or bool(related & set(tokens(each))))
     if ending is None:
-        return no_answer(text, Undecided(WORDED_DIFFERENTLY.why), question)
+        return no_answer(text, WORDED_DIFFERENTLY.why, question)
     guide = Guide(question, forms_in(f"{question} {key}"))
     read, *others = (
         boxed(clause.text).strip(" .!")
@@ -31,7 +30,7 @@ def mark_words(key: str, text: str, question: str) -> Mark:
     )
     finding = compare_words(key, read, guide)
     if finding.verdict == "undecided":
-        return no_answer(text, Undecided(finding.why), question)
+        return no_answer(text, finding.why, question)
     verdicts = {compare_words(key, other, guide).verdict for other in others}
     if verdicts - {finding.verdict, "undecided" if finding.is_correct else finding.verdict}:
         finding = unsure("It says several things, and I could not tell which is the answer.")

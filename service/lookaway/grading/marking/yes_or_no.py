@@ -2,7 +2,6 @@
 
 import re
 
-from lookaway.grading import Undecided
 from lookaway.grading.comparing.findings import SAME, differs, unsure
 from lookaway.grading.marking.marks import Mark, no_answer
 from lookaway.grading.prose.clauses import split_clauses
@@ -37,7 +36,7 @@ def _contradicts_itself(clause: str, question: str) -> bool:
 def mark_yes_or_no(key: str, text: str, question: str) -> Mark:
     ending = find_ending(split_clauses(text), lambda clause: yes_or_no(clause) is not None)
     if ending is None:
-        return no_answer(text, Undecided("I found no plain yes or no in the answer."))
+        return no_answer(text, "I found no plain yes or no in the answer.")
     final, read = ending.final, unboxed(ending.final.text)
     others = ending.after if final.is_marked else ending.before
     sides = {yes_or_no(clause.text) for clause in (final, *others)}

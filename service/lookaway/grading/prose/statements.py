@@ -19,7 +19,7 @@ from lookaway.grading.values.questions import is_quoted
 _NEARBY = 12
 """Clauses on each side of the final one that are read."""
 _VALUE_IN_WORDS = re.compile(
-    r"\d(?!\d*(?:st|nd|rd|th)\b)|[π√∞]|\b(?:sin|cos|tan|ln|log|sqrt)[a-z]?\b"
+    r"\d(?!\d*(?:st|nd|rd|th)\b)|[π√∞]|\b(?:sin|cos|tan|ln|log)[a-z]?\b"
     r"|\b(?:pi|noon|midday|midnight|reals?)\b"
 )
 _EXPLAINS = re.compile(r"(?i)(?:it|this|that) is the\b|i (?:just )?(?:\w+ed|did|took)\b")

@@ -19,7 +19,7 @@ _SYMBOL = re.compile(
 )
 _NAME_IN_WORDS = re.compile(r"(?=.*[a-zA-Z]{3})[^\W\d_][\w ',-]*")
 _NO_NAME = re.compile(
-    r"^(?:sin|cos|tan|log|ln|sqrt|abs|exp)\b|^π$|^[a-z]\(.*[-+].*\)$|\b(?:is|are|get|got|gives)\b"
+    r"^(?:sin|cos|tan|log|ln|abs|exp)\b|^π$|^[a-z]\(.*[-+].*\)$|\b(?:is|are|get|got|gives)\b"
 )
 _NEW_EQUATION = re.compile(r"[;&]|,(?!\d)|\b(?:or|and|when|if|where|with|oder|ou)\b")
 
