@@ -5,7 +5,10 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from lookaway.engine.interface import Footprint
+from lookaway.core.settings import Settings
+from lookaway.engine.interface import BATCH_PRIORITY, CHAT_PRIORITY, Footprint
+from lookaway.models.model import has_gpu
+from lookaway.system.memory import image_memory
 
 
 class ImageBudget:
@@ -53,3 +56,9 @@ class ImageBudget:
             footprint, granted = self._waiting.popleft()
             self._engine_bytes += footprint.image_bytes
             granted.set()
+
+
+def image_budgets(settings: Settings) -> dict[int, ImageBudget]:
+    """One for each priority, so that chat never waits behind a batch."""
+    memory = image_memory(settings.max_body_bytes, has_gpu())
+    return {priority: ImageBudget(memory) for priority in (CHAT_PRIORITY, BATCH_PRIORITY)}

@@ -10,9 +10,8 @@ from prometheus_client.metrics_core import GaugeMetricFamily
 
 from lookaway.core.errors import EngineError
 from lookaway.core.settings import Settings
-from lookaway.engine.image_budget import ImageBudget
+from lookaway.engine.image_budget import image_budgets
 from lookaway.engine.interface import (
-    BATCH_PRIORITY,
     CHAT_PRIORITY,
     KEEP_ALIVE_SECONDS,
     Assignment,
@@ -26,7 +25,7 @@ from lookaway.engine.metrics import conform
 from lookaway.engine.replica import WITHOUT_PLUGIN, Replica, profile_options
 from lookaway.models.model import Model, has_gpu
 from lookaway.protocol.prometheus import Exposition, expose
-from lookaway.system.memory import image_memory, require_memory
+from lookaway.system.memory import require_memory
 from lookaway.system.restarts import keep_running
 from radix_ext.settings import PACE_VARIABLE
 
@@ -50,11 +49,7 @@ class Supervisor(Engines):
         self._assigned: dict[object, Footprint] = {}
         """In the order of their arrival."""
         self._load = 0.0
-        # Apart, so that chat never waits behind a batch.
-        self._image_budgets = {
-            p: ImageBudget(image_memory(settings.max_body_bytes, has_gpu()))
-            for p in (CHAT_PRIORITY, BATCH_PRIORITY)
-        }
+        self._image_budgets = image_budgets(settings)
         self._options = {
             **profile_options(model.profile),
             "trust_remote_code": settings.trust_remote_code,
