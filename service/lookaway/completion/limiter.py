@@ -15,8 +15,8 @@ class Limiter:
         self.max_requests, self.memory = max_requests, memory
 
     @contextmanager
-    def admit(self) -> Iterator["Reservation"]:
-        reservation = Reservation(self)
+    def admit(self, tenant: str = "") -> Iterator["Reservation"]:
+        reservation = Reservation(self, tenant)
         reservation.take(requests=1)
         try:
             yield reservation
@@ -27,8 +27,8 @@ class Limiter:
 class Reservation:
     """One request's share of the limiter. Each of its choices counts as a request."""
 
-    def __init__(self, limiter: Limiter):
-        self._limiter = limiter
+    def __init__(self, limiter: Limiter, tenant: str):
+        self._limiter, self.tenant = limiter, tenant
         self.requests = 0
         self.body_bytes = 0
 
