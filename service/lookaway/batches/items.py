@@ -1,5 +1,6 @@
 """An item and its result, as they are stored, for chat batches and for tutoring."""
 
+import codecs
 import hashlib
 import json
 import re
@@ -9,6 +10,7 @@ from typing import Literal, NamedTuple, Self
 
 import msgspec
 
+from lookaway.batches.content_folder import Span
 from lookaway.batches.store import new_id
 from lookaway.core.errors import LookawayError
 from lookaway.core.json_type import Json
@@ -22,7 +24,9 @@ SAVINGS = (
     *("glimpse_tokens", "checks", "rejections", "dropped_tokens"),
 )
 _CUT = b"\0"
-"""Stands around an image's digest in a body. JSON cannot hold it."""
+"""Stands around what a body refers to. JSON cannot hold it."""
+_MOST_IMAGES = 256
+"""Later ones count as text, so a line of a million costs no more than another."""
 _WEB_URL = re.compile(rb'"(?:url|image|image_url)":\s*"http[^"]*')
 
 
@@ -38,6 +42,53 @@ class _TutorLine(msgspec.Struct):
     image: msgspec.Raw = msgspec.Raw(b"null")
 
 
+class Line(NamedTuple):
+    """What taking an item in needs to know of it."""
+
+    id: str
+    shared: bytes
+    """A name for the image that it may share with others."""
+    parts: list[tuple[bytes, bytes | None]]
+    """All of the line, cut round its images, each of which has its digest."""
+
+
+def read_line(endpoint: str, place: int, line: bytes) -> Line:
+    try:
+        if endpoint == CHAT:
+            item_id, shown = _decode(line, _ChatLine).custom_id, b""
+        else:
+            tutor = _decode(line, _TutorLine)
+            item_id, shown = str(place if tutor.id is None else tutor.id), bytes(tutor.image)
+    except (ValueError, RecursionError) as error:
+        raise LookawayError(f"{error!s:.200}; give one JSON object a line, in UTF-8") from None
+    if _CUT in line or not 0 < len(item_id) <= MAX_ID_LENGTH:
+        raise LookawayError(f"give valid JSON, with an id of 1 to {MAX_ID_LENGTH} characters")
+
+    parts = _cut_round_images(line)
+    # A tutoring item's problem comes first in its prompt, wherever it stands in the line.
+    problem = _cut_round_images(shown) if len(parts) > 3 else []
+    if shared := next((digest for _, digest in problem + parts if digest), None):
+        return Line(item_id, shared, parts)
+    web_url = _WEB_URL.search(line)
+    return Line(item_id, _digest(web_url[0]) if web_url else b"", parts)
+
+
+def request_in(endpoint: str, line: bytes) -> bytearray:
+    """Of a line that `read_line` took."""
+    if endpoint == CHAT:
+        return bytearray(_decode(line, _ChatLine).body)
+    return bytearray(line.removeprefix(codecs.BOM_UTF8))
+
+
+def _decode[Shape](line: bytes, shape: type[Shape]) -> Shape:
+    return msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8), type=shape)
+
+
+def body_at(spans: list[Span]) -> bytes:
+    """The cuts make a worker of format 1 give the item back, as one whose image is gone."""
+    return _CUT + msgspec.json.encode(spans) + _CUT
+
+
 @dataclass(frozen=True)
 class Item:
     endpoint: str
@@ -45,32 +96,7 @@ class Item:
     place: int
     """Its line in the file, or its place in the list, from 1."""
     body: bytes
-    """Without its images, which a batch stores once each."""
-
-    @classmethod
-    def from_line(
-        cls, endpoint: str, place: int, line: bytes
-    ) -> tuple[Self, bytes, dict[bytes, bytes]]:
-        """Also returns a name for the image that it may share with others, and its images."""
-        try:
-            if endpoint == CHAT:
-                chat = msgspec.json.decode(line, type=_ChatLine)
-                item_id, body, shown = chat.custom_id, bytes(chat.body), b""
-            else:
-                tutor = msgspec.json.decode(line, type=_TutorLine)
-                item_id = str(place if tutor.id is None else tutor.id)
-                body, shown = line, bytes(tutor.image)
-        except (ValueError, RecursionError) as error:
-            raise LookawayError(f"{error!s:.200}; give one JSON object a line, in UTF-8") from None
-        if _CUT in body or not 0 < len(item_id) <= MAX_ID_LENGTH:
-            raise LookawayError(f"give valid JSON, with an id of 1 to {MAX_ID_LENGTH} characters")
-
-        body, images = _without_images(body)
-        web_url = _WEB_URL.search(body)
-        # A tutoring item's problem comes first in its prompt, wherever it stands in the line.
-        problem = _without_images(shown)[1] if len(images) > 1 else {}
-        shared = next(iter(problem or images), _digest(web_url[0]) if web_url else b"")
-        return cls(endpoint, item_id, place, body), shared, images
+    """Where its line is in the batch's content. In format 1, the request without its images."""
 
     @classmethod
     def from_stored(cls, endpoint: str, stored: bytes) -> Self:
@@ -78,23 +104,29 @@ class Item:
         return cls(endpoint, json.loads(item_id), int(place), body)
 
     @property
+    def spans(self) -> list[Span]:
+        return msgspec.json.decode(self.body.strip(_CUT), type=list[Span])
+
+    @property
     def image_digests(self) -> list[bytes]:
         return self.body.split(_CUT)[1::2]
 
-    def with_images(self, images: list[bytes]) -> bytes:
+    def with_images(self, images: list[bytes]) -> bytearray:
         parts = self.body.split(_CUT)
         parts[1::2] = images
-        return b"".join(parts)
+        return bytearray().join(parts)
 
 
-def _without_images(body: bytes) -> tuple[bytes, dict[bytes, bytes]]:
-    parts, images, done = [], {}, 0
-    while (start := body.find(b'"data:', done)) >= 0 and (end := body.find(b'"', start + 1)) >= 0:
-        image = body[start:end]
-        images[digest := _digest(image)] = image
-        parts += [body[done:start], digest]
+def _cut_round_images(line: bytes) -> list[tuple[bytes, bytes | None]]:
+    parts: list[tuple[bytes, bytes | None]] = []
+    done = 0
+    for _ in range(_MOST_IMAGES):
+        if (start := line.find(b'"data:', done)) < 0 or (end := line.find(b'"', start + 1)) < 0:
+            break
+        image = line[start:end]
+        parts += [(line[done:start], None), (image, _digest(image))]
         done = end
-    return _CUT.join([*parts, body[done:]]), images
+    return [*parts, (line[done:], None)]
 
 
 def _digest(content: bytes) -> bytes:

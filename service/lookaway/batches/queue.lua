@@ -1,10 +1,10 @@
--- Every change of a batch's state, each atomic. store.py lists the keys.
+-- Every change of a batch's state. store.py joins the Lua files into one script.
 local GROUP, TENANTS, DEADLINES = 'workers', 'lookaway:tenants', 'lookaway:deadlines'
-local now = tonumber(redis.call('TIME')[1])
-local steps = {}
 
-local function home_of(batch) return string.match(batch, '^(.*:)[^:]*$') end
-local function field(batch, name) return redis.call('HGET', batch, name) end
+local function activate(batch)
+  local home = home_of(batch)
+  if redis.call('RPUSH', home .. 'active', batch) == 1 then redis.call('LPUSH', TENANTS, home) end
+end
 
 local function deactivate(batch)
   local active = home_of(batch) .. 'active'
@@ -14,6 +14,7 @@ end
 
 local function drop_work(batch)
   deactivate(batch)
+  hold(field(batch, 'content'), id_of(batch), 0)
   redis.call('ZREM', DEADLINES, batch)
   redis.call('UNLINK', batch .. ':items', batch .. ':images', batch .. ':order', batch .. ':places')
 end
@@ -55,7 +56,7 @@ function steps.stage(batch, seconds, items)
     end
     redis.call('ZADD', batch .. ':order', first * 1e7 + place, id .. '\n' .. place .. '\n' .. body)
   end
-  for _, part in ipairs({ ':places', ':order', ':images' }) do
+  for _, part in ipairs({ ':places', ':order' }) do
     redis.call('EXPIRE', batch .. part, seconds)
   end
   return repeated
@@ -79,16 +80,17 @@ function steps.commit(batch, token, record)
   local home, delete_at = home_of(batch), field(batch, 'delete_at')
   if field(batch, 'status') == 'failed' then
     drop_work(batch)
-  elseif redis.call('XLEN', batch .. ':items') ~= tonumber(field(batch, 'total')) then
+  elseif redis.call('XLEN', batch .. ':items') ~= tonumber(field(batch, 'total'))
+    or not hold(field(batch, 'content'), id_of(batch), delete_at) then
     redis.call('UNLINK', batch)
     return redis.error_reply('ERR the staged items were lost')
   else
     redis.call('UNLINK', batch .. ':places')
     redis.call('XGROUP', 'CREATE', batch .. ':items', GROUP, 0)
     redis.call('ZADD', DEADLINES, field(batch, 'expires_at'), batch)
-    if redis.call('RPUSH', home .. 'active', batch) == 1 then redis.call('LPUSH', TENANTS, home) end
+    activate(batch)
   end
-  for _, part in ipairs({ '', ':items', ':images' }) do
+  for _, part in ipairs({ '', ':items' }) do
     redis.call('EXPIREAT', batch .. part, delete_at)
   end
   redis.call('ZADD', home .. 'batches', 0, field(batch, 'id'))
@@ -105,18 +107,49 @@ local function claim_from(batch, worker, lease)
     local read = redis.call('XREADGROUP', 'GROUP', GROUP, worker, 'COUNT', 1, 'STREAMS', items, '>')
     entry, lapsed = read and read[1][2][1], nil
   end
-  return entry
-    and { batch, field(batch, 'endpoint'), entry[1], entry[2][2], lapsed and lapsed[4] + 1 or 1 }
+  if not entry then return end
+  local endpoint, content = unpack(redis.call('HMGET', batch, 'endpoint', 'content'))
+  return { batch, endpoint, content or '', entry[1], entry[2][2], lapsed and lapsed[4] + 1 or 1 }
 end
 
--- Tenants take turns, and so do each one's batches.
-function steps.claim(worker, lease)
-  for _ = 1, redis.call('LLEN', TENANTS) do
-    local active = redis.call('LMOVE', TENANTS, TENANTS, 'LEFT', 'RIGHT') .. 'active'
-    for _ = 1, redis.call('LLEN', active) do
-      local claimed = claim_from(redis.call('LMOVE', active, active, 'LEFT', 'RIGHT'), worker, lease)
-      if claimed then return claimed end
+local function send_to_back(list, value)
+  if redis.call('LINDEX', list, -1) == value then return end
+  redis.call('LREM', list, 1, value)
+  redis.call('RPUSH', list, value)
+end
+
+local function claim_for(home, worker, lease, model, fingerprint)
+  for _, batch in ipairs(redis.call('LRANGE', home .. 'active', 0, -1)) do
+    local wanted = redis.call('HMGET', batch, 'model', 'model_fingerprint')
+    local suits = not model
+      or (wanted[1] or model) == model and (wanted[2] or fingerprint) == fingerprint
+    local claimed = suits and claim_from(batch, worker, lease)
+    if claimed then
+      -- A batch of format 1 stays with the first weights that it meets.
+      if model and not wanted[2] then
+        redis.call('HSET', batch, 'model', model, 'model_fingerprint', fingerprint)
+      end
+      send_to_back(home .. 'active', batch)
+      send_to_back(TENANTS, home)
+      return claimed
     end
+  end
+end
+
+-- The worker's terms are its model, that model's fingerprint, and JSON of how many items it runs
+-- for each of its tenants. The one with the fewest goes first, so slow items take no one's share.
+-- Equals take turns, and so do each one's batches. With no terms, any item will do.
+function steps.claim(worker, lease, terms)
+  local homes = redis.call('LRANGE', TENANTS, 0, -1)
+  local running, order = #homes > 0 and terms[3] and cjson.decode(terms[3]), {}
+  for place, home in ipairs(homes) do
+    local count = not running and 0 or running[home]
+    if count then table.insert(order, { count * #homes + place, home }) end
+  end
+  table.sort(order, function(one, other) return one[1] < other[1] end)
+  for _, tenant in ipairs(order) do
+    local claimed = claim_for(tenant[2], worker, lease, terms[1], terms[2])
+    if claimed then return claimed end
   end
 end
 
@@ -182,8 +215,5 @@ function steps.delete(batch)
   end
   drop_work(batch)
   redis.call('UNLINK', batch)
+  redis.call('ZREM', home .. 'batches', id_of(batch))
 end
-
-local rest = {}
-for at = 4, #ARGV do rest[at - 3] = ARGV[at] end
-return steps[ARGV[1]](ARGV[2], ARGV[3], rest)

@@ -2,13 +2,14 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
-from typing import Any
+from functools import partial
 
-from lookaway.batches.items import Item, Result, failure
-from lookaway.batches.store import PREFIX, Store
+from lookaway.batches.contents import Contents
+from lookaway.batches.items import Item, Result, failure, request_in
+from lookaway.batches.roster import Offer
+from lookaway.batches.store import PREFIX, Store, home_of
 
 _GIVEN_BACK_MS = 10**12
 _CLOSED = {
@@ -23,6 +24,8 @@ class Lease:
     entry: bytes
     attempt: int
     item: Item
+    content: str
+    """That which holds the item. A batch of format 1 has none."""
 
     @property
     def tenant(self) -> str:
@@ -30,20 +33,27 @@ class Lease:
 
 
 class BatchQueue:
-    def __init__(self, store: Store):
-        self.store = store
-        source = files("lookaway.batches").joinpath("queue.lua").read_text()
-        self._script = store.redis.register_script(source)
+    def __init__(self, store: Store, contents: Contents | None = None):
+        self.store, self.step = store, store.step
+        self.contents = contents or Contents(store)
 
-    async def step(self, name: str, first: str, second: object = "", *rest: object) -> Any:
-        async with self.store.connected():
-            return await self._script(args=[name, first, second, *rest])
-
-    async def claim(self, worker: str, lease_seconds: float) -> Lease | None:
-        if not (claimed := await self.step("claim", worker, int(1000 * lease_seconds))):
+    async def claim(
+        self,
+        worker: str,
+        lease_seconds: float,
+        offer: Offer | None = None,
+        running: Mapping[str, int] | None = None,
+    ) -> Lease | None:
+        """An item that the `offer` covers, of the tenant that has the fewest `running`."""
+        terms = []
+        if offer:
+            counts = {home_of(tenant): (running or {}).get(tenant, 0) for tenant in offer.tenants}
+            terms = [offer.model, offer.fingerprint, json.dumps(counts)]
+        if not (claimed := await self.step("claim", worker, int(1000 * lease_seconds), *terms)):
             return None
-        key, endpoint, entry, stored, attempt = claimed
-        return Lease(key.decode(), entry, attempt, Item.from_stored(endpoint.decode(), stored))
+        key, endpoint, content, entry, stored, attempt = claimed
+        item = Item.from_stored(endpoint.decode(), stored)
+        return Lease(key.decode(), entry, attempt, item, content.decode())
 
     async def renew(self, worker: str, leases: Sequence[Lease]) -> list[Lease]:
         """Returns those that are lost: to another worker, or because the batch was closed."""
@@ -56,13 +66,19 @@ class BatchQueue:
         fields = [part for x in leases for part in (x.batch_key, x.entry, x.attempt - (not tried))]
         await self.step("lease", worker, _GIVEN_BACK_MS, *fields)
 
-    async def body_of(self, lease: Lease) -> bytes | None:
+    async def body_of(self, lease: Lease) -> bytearray | None:
         """The item as it was sent, or None if its batch has ended."""
-        if not (digests := lease.item.image_digests):
-            return lease.item.body
+        item, contents = lease.item, self.contents
+        if lease.content:
+            if (line := await contents.read(lease.tenant, lease.content, item.spans)) is None:
+                return None
+            extract = partial(request_in, item.endpoint, line)
+            return await contents.turns.in_thread(lease.tenant, extract)
+        if not (digests := item.image_digests):
+            return bytearray(item.body)
         async with self.store.connected() as redis:
             images = await redis.hmget(f"{lease.batch_key}:images", digests)
-        return None if None in images else lease.item.with_images(images)
+        return None if None in images else item.with_images(images)
 
     async def finish(self, batch_key: str, results: Sequence[tuple[bytes, Result]]) -> int:
         """Results by their entry. Returns how many were the first for their item."""

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
-from lookaway.batches.ingest import Lines, stage
+from lookaway.batches.ingest import Intake, Lines, Staged
 from lookaway.batches.items import SAVINGS, TUTOR
 from lookaway.batches.queue import BatchQueue
 from lookaway.batches.store import PREFIX, Record, key_of, new_id
@@ -44,8 +45,15 @@ class Order:
 
 
 class Records:
-    def __init__(self, queue: BatchQueue, settings: Settings, model: str):
+    def __init__(
+        self,
+        queue: BatchQueue,
+        settings: Settings,
+        model: str,
+        waiting: Callable[[str, Record], Json | None] = lambda tenant, record: None,
+    ):
         self._queue, self._store, self._settings, self._model = queue, queue.store, settings, model
+        self._waiting = waiting
 
     async def repeat_of(self, tenant: str, order: Order) -> Json | None:
         """The batch that an earlier request with this idempotency key made."""
@@ -56,8 +64,15 @@ class Records:
                 return earlier and await self._same_as(tenant, earlier, order)
         return None
 
-    async def create(self, tenant: str, order: Order, lines: Lines) -> Json:
-        """Once this returns, the batch is on Redis's disk."""
+    async def create(
+        self,
+        tenant: str,
+        order: Order,
+        lines: Lines,
+        content: str | None = None,
+        model_fingerprint: str | None = None,
+    ) -> Json:
+        """`content` is the upload that has the `lines`. Once this returns, all is on disk."""
         retention = self._settings.retention_seconds
         window = order.completion_window or f"{retention // 2 or 1}s"
         if (seconds := int(window[:-1]) * _UNITS[window[-1]]) > retention:
@@ -67,21 +82,34 @@ class Records:
             if await redis.llen(f"{PREFIX}:{tenant}:active") >= MAX_UNFINISHED_BATCHES:
                 raise QueueFull(f"{MAX_UNFINISHED_BATCHES} batches are unfinished; wait for one")
 
-        key = key_of(tenant, batch_id := new_id("batch_"))
-        try:
-            staged = await stage(
-                self._queue, key, order.endpoint, lines, self._settings.max_body_bytes
-            )
-            if staged.errors and order.endpoint == TUTOR:
-                fault = staged.errors[0]
-                raise LookawayError(f"item {fault['line'] or 1}: {fault['message']}", "items")
-        except BaseException:
-            with suppress(StoreError):
-                await self._queue.step("delete", key)
-            raise
+        key, contents = key_of(tenant, batch_id := new_id("batch_")), self._queue.contents
+        async with AsyncExitStack() as held:
+            copy = None
+            if content:
+                await held.enter_async_context(contents.holding(content))
+            else:
+                copy = await held.enter_async_context(contents.writing(tenant))
+                content = copy.name
+            intake = Intake(self._queue, tenant, key, order.endpoint, copy)
+            try:
+                staged = await intake.stage(lines, self._settings.max_body_bytes)
+                if staged.errors and order.endpoint == TUTOR:
+                    fault = staged.errors[0]
+                    raise LookawayError(f"item {fault['line'] or 1}: {fault['message']}", "items")
+            except BaseException:
+                with suppress(StoreError):
+                    await self._queue.step("delete", key)
+                raise
+            record = self._new_record(order, staged, window, seconds)
+            record |= {"id": batch_id, "content": content, "model_fingerprint": model_fingerprint}
+            fields = [part for pair in record.items() if pair[1] is not None for part in pair]
+            committed = await self._queue.step("commit", key, _token(tenant, order), *fields)
+        return await self._same_as(tenant, committed, order)
+
+    def _new_record(self, order: Order, staged: Staged, window: str, seconds: int) -> Json:
+        retention = self._settings.retention_seconds
         now, status = int(time.time()), "failed" if staged.errors else "in_progress"
-        record = {
-            "id": batch_id,
+        return {
             "endpoint": order.endpoint,
             "model": self._model,
             "input_file_id": order.input_file_id or "",
@@ -91,6 +119,7 @@ class Records:
             "status": status,
             "errors": json.dumps(staged.errors),
             "total": 0 if staged.errors else staged.total,
+            "queue_bytes": staged.queue_bytes,
             "created_at": now,
             f"{status}_at": now,
             "expires_at": now + seconds,
@@ -99,9 +128,9 @@ class Records:
             "output_id": new_id("file-"),
             "error_id": new_id("file-"),
         }
-        fields = [part for pair in record.items() for part in pair]
-        committed = await self._queue.step("commit", key, _token(tenant, order), *fields)
-        return await self._same_as(tenant, committed, order)
+
+    def shown(self, tenant: str, record: Record) -> Json:
+        return _shown(record) | {"waiting": self._waiting(tenant, record)}
 
     async def record(self, tenant: str, batch_id: str) -> Record:
         if not batch_id.startswith("batch_"):
@@ -109,11 +138,11 @@ class Records:
         return await self._store.record(tenant, batch_id)
 
     async def retrieve(self, tenant: str, batch_id: str) -> Json:
-        return shown(await self.record(tenant, batch_id))
+        return self.shown(tenant, await self.record(tenant, batch_id))
 
     async def page(self, tenant: str, endpoint: str | None, after: str | None, limit: int) -> Json:
         def show(record: Record) -> Json | None:
-            return shown(record) if endpoint in (None, record["endpoint"]) else None
+            return self.shown(tenant, record) if endpoint in (None, record["endpoint"]) else None
 
         return await self._store.page(tenant, "batches", show, after, limit)
 
@@ -128,12 +157,13 @@ class Records:
         """With its items and results. Its input file is the client's to delete."""
         await self.record(tenant, batch_id)
         await self._queue.step("delete", key_of(tenant, batch_id))
+        await self._queue.contents.sweep()
 
     async def _same_as(self, tenant: str, batch_key: bytes, order: Order) -> Json:
         record = await self.record(tenant, batch_key.decode().rpartition(":")[2])
         if record["fingerprint"] != order.fingerprint:
             raise Conflict("this Idempotency-Key came with another request; use a new one")
-        return shown(record)
+        return self.shown(tenant, record)
 
 
 def _token(tenant: str, order: Order) -> str:
@@ -142,7 +172,7 @@ def _token(tenant: str, order: Order) -> str:
     return f"{PREFIX}:{tenant}:once:{hashlib.sha256(order.idempotency_key.encode()).hexdigest()}"
 
 
-def shown(record: Record) -> Json:
+def _shown(record: Record) -> Json:
     def amount(name: str) -> int:
         return int(record.get(name, 0))
 
@@ -150,10 +180,8 @@ def shown(record: Record) -> Json:
     ended = amount("completed") + amount("failed")
     return {
         "object": "batch",
-        **{
-            name: record[name]
-            for name in ("id", "endpoint", "model", "status", "completion_window")
-        },
+        **{name: record[name] for name in ("id", "endpoint", "status", "completion_window")},
+        **{name: record.get(name) for name in ("model", "model_fingerprint")},
         **{
             f"{kind}_file_id": record.get(f"{kind}_file_id") or None
             for kind in ("input", "output", "error")

@@ -2,38 +2,57 @@
 
 import asyncio
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lookaway.batches.files import Files
+from lookaway.batches.fingerprint import fingerprint_of
 from lookaway.batches.ingest import Lines, lines_of
-from lookaway.batches.private_redis import PrivateRedis
 from lookaway.batches.queue import BatchQueue, Lease
 from lookaway.batches.records import Order, Records
-from lookaway.batches.store import Store
+from lookaway.batches.roster import Offer, Roster
+from lookaway.batches.storage import Storage
+from lookaway.batches.upkeep import Upkeep
 from lookaway.batches.worker import Worker
 from lookaway.completion.service import ChatService
-from lookaway.core.errors import LookawayError, StoreError
+from lookaway.core.errors import LookawayError
 from lookaway.core.json_type import Json
 from lookaway.grading.grader import Grader
+from lookaway.protocol.access import tenant_of
 from lookaway.protocol.chat import CHAT, ChatRequest
 from lookaway.protocol.parsing import parse
+from lookaway.system.loop_time import LoopTime
 from lookaway.tutor.schema import BatchItem
 from lookaway.tutor.tutor import Tutor
 
 _MOST_ITEMS_A_REPLICA = 512
+_CREATING_A_KEY = 2
+"""Each holds a few copies of its longest line."""
 
 
 class Batches:
     def __init__(self, service: ChatService, data_dir: Path):
         self._service, settings = service, service.settings
-        self._private = None if settings.redis_url else PrivateRedis(data_dir)
-        self._store = Store(self._private.url if self._private else str(settings.redis_url))
-        self._queue = BatchQueue(self._store)
-        self.files = Files(self._store)
-        self.records = Records(self._queue, settings, service.model.name)
+        storage = Storage(settings, data_dir)
+        self._private, self._store, self.contents = storage.private, storage.store, storage.contents
+        self._queue = BatchQueue(self._store, self.contents)
+        model = service.model
+        self._fingerprint = partial(fingerprint_of, model.name, model.fetch(weights=False))
+        tenants = tuple(sorted(map(tenant_of, settings.api_keys))) or ("",)
+        offer = Offer(model.name, self._fingerprint(), tenants, settings.batch_concurrency != 0)
+        self._roster = Roster(self._store, offer, alone=bool(self._private))
+        self._engine_was_down = False
+        self.files = Files(self.contents)
+        self.records = Records(self._queue, settings, model.name, self._roster.waiting)
+        self._creating = defaultdict[str, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(_CREATING_A_KEY)
+        )
+        self._parsing = LoopTime()
         # A grader of its own, so that a teacher's single request waits for no batch.
         self._tutor = Tutor(service.model.profile, Grader(1))
         metrics = service.metrics
@@ -43,10 +62,14 @@ class Batches:
             self._concurrency,
             settings.lease_seconds,
             lambda outcome: metrics.batch_items.labels(outcome).inc(),
+            lambda: self._roster.own,
+            # On Ray, a replica that is left hides the death of another.
+            lambda: not settings.on_ray and self._concurrency() > 0,
         )
         running = metrics.gauge("batch_running_items", "Batch items that this service has claimed.")
         running.set_function(lambda: len(worker.running))
-        self._store_up = metrics.gauge("store_up", "Whether Redis answers.")
+        store_up = metrics.gauge("store_up", "Whether Redis answers.")
+        self._upkeep = Upkeep(self._queue, self._roster, settings.retention_seconds, store_up.set)
 
     async def run(self) -> None:
         """Until cancelled. Redis stops last, so that the worker can give its items back."""
@@ -54,35 +77,35 @@ class Batches:
         try:
             async with asyncio.TaskGroup() as loops:
                 loops.create_task(self._worker.run())
-                loops.create_task(self._close_overdue_batches())
+                loops.create_task(self._upkeep.run())
+                loops.create_task(self._follow_weights())
         finally:
             if redis:
                 redis.cancel()
                 await asyncio.wait([redis])
 
-    async def require_room(self, size: int) -> None:
-        if self._private:
-            await self._private.require_room(self._store, size)
-
-    async def create(
-        self, tenant: str, order: Order, lines: Lines | None = None, size: int = 0
-    ) -> Json:
-        """From `lines` of this `size`, or else from the order's file."""
-        if repeat := await self.records.repeat_of(tenant, order):
-            return repeat
-        if lines is None:
-            file = await self.files.retrieve(tenant, str(order.input_file_id))
-            content, size = self.files.content(tenant, file["id"]), file["bytes"]
-            lines = lines_of(content, self._service.settings.max_body_bytes)
-        await self.require_room(size)
-        batch = await self.records.create(tenant, order, lines)
+    async def create(self, tenant: str, order: Order, lines: Lines | None = None) -> Json:
+        """From `lines`, or else from the order's file."""
+        async with self._creating[tenant]:
+            if repeat := await self.records.repeat_of(tenant, order):
+                return repeat
+            content = None
+            if lines is None:
+                file = await self.files.record(tenant, str(order.input_file_id))
+                longest, content = self._service.settings.max_body_bytes, file.get("content")
+                lines = lines_of(self.files.content(tenant, file), longest)
+            await self.contents.room.require(tenant)
+            fingerprint = self._roster.own.fingerprint
+            batch = await self.records.create(tenant, order, lines, content, fingerprint)
         self._worker.wake()
         return batch
 
     def _concurrency(self) -> int:
         service = self._service
         engines, settings = service.engines, service.settings
-        if service.draining or not engines.replicas:
+        if service.draining or not engines.replicas or self._engine_was_down:
+            return 0
+        if self._roster.overdrawn:
             return 0
         if (setting := settings.batch_concurrency) is not None:
             return setting
@@ -91,31 +114,44 @@ class Batches:
         each = min(engines.capacity.running_requests * 9 // 8 + 1, _MOST_ITEMS_A_REPLICA)
         return math.ceil(each * engines.replicas / settings.gateways)
 
-    async def _answer(self, lease: Lease, body: bytes, on_sent: Callable[[], None]) -> Json:
+    async def _answer(self, lease: Lease, body: bytearray, on_sent: Callable[[], None]) -> Json:
         service, lane = self._service, self._service.batch
-        with lane.limiter.admit() as reservation:
+        is_chat = lease.item.endpoint == CHAT
+        async with self._parsing.step(lease.tenant):
+            asked = parse(ChatRequest, body) if is_chat else parse(BatchItem, body)
+        body.clear()
+
+        def sent() -> None:
+            if isinstance(asked, BatchItem):  # From here on, only their number matters.
+                asked.image = [""] * len(asked.image)
+                asked.work_image = [""] * len(asked.work_image)
+            on_sent()
+
+        with lane.limiter.admit(lease.tenant) as reservation:
             complete = partial(
                 service.complete,
                 tenant=lease.tenant,
                 lane=lane,
                 reservation=reservation,
-                on_sent=on_sent,
+                on_sent=sent,
             )
-            if lease.item.endpoint != CHAT:
-                item = parse(BatchItem, body)
-                return await self._tutor.answer(item.task, item, complete)
-            request = parse(ChatRequest, body)
-            if request.stream:
+            if isinstance(asked, BatchItem):
+                return await self._tutor.answer(asked.task, asked, complete)
+            if asked.stream:
                 raise LookawayError(
                     "stream: a batch's replies are not streamed; remove it", "stream"
                 )
-            return await complete(request)
+            return await complete(asked)
 
-    async def _close_overdue_batches(self) -> None:
+    async def _follow_weights(self) -> None:
+        """An engine that restarts reads the model's folder again, and finds what is there now."""
+        engines, roster = self._service.engines, self._roster
         while True:
-            up = False
-            with suppress(StoreError):
-                await self._queue.close_overdue()
-                up = True
-            self._store_up.set(up)
-            await asyncio.sleep(1)
+            if not engines.replicas:
+                self._engine_was_down = True
+            elif self._engine_was_down:
+                with suppress(OSError):
+                    fingerprint = await asyncio.to_thread(self._fingerprint)
+                    roster.own = replace(roster.own, fingerprint=fingerprint)
+                self._engine_was_down = False
+            await asyncio.sleep(0.1)

@@ -4,12 +4,14 @@ import asyncio
 import logging
 import secrets
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
 from lookaway.batches.items import Result, failure, refusal, success
 from lookaway.batches.queue import BatchQueue, Lease
+from lookaway.batches.roster import Offer
 from lookaway.core.errors import EngineError, LookawayError, QueueFull, StoreError
 from lookaway.core.json_type import Json
 
@@ -21,10 +23,12 @@ _MOST_AT_ONCE = (sys.maxsize, 8, 1, 1)
 A crash fails all that ran. Only an item that then fails twice on its own is given up.
 """
 _POLL_SECONDS = 0.2
-_PREPARING = 4
+_PREPARING, _PREPARING_A_KEY = 12, 4
 """Items whose images are in memory before the engine has them."""
+_SETTLE_SECONDS = 1.0
+"""By then a dead engine is known to be dead. It doubles, for one that dies slowly."""
 
-Run = Callable[[Lease, bytes, Callable[[], None]], Awaitable[Json]]
+Run = Callable[[Lease, bytearray, Callable[[], None]], Awaitable[Json]]
 """Answers an item's body. It calls the last argument once the engine has the request."""
 
 
@@ -36,15 +40,24 @@ class Worker:
         concurrency: Callable[[], int],
         lease_seconds: float,
         count: Callable[[str], None] = lambda outcome: None,
+        offer: Callable[[], Offer | None] = lambda: None,
+        engine_survived: Callable[[], bool] = lambda: False,
     ):
-        """`concurrency` says how many items may run now: none while the engine is down."""
+        """`concurrency` says how many items may run now: none while the engine is down.
+
+        `offer` says which. `engine_survived` is asked a moment after the engine failed an item.
+        """
         self._queue, self._run, self._concurrency, self._count = queue, run, concurrency, count
-        self._lease_seconds = lease_seconds
+        self._lease_seconds, self._offer = lease_seconds, offer
+        self._engine_survived = engine_survived
         self._name = secrets.token_hex(8)
         self.running: dict[Lease, asyncio.Task[None]] = {}
         self._storing: set[Lease] = set()
         self._next: Lease | None = None
         self._preparing = asyncio.Semaphore(_PREPARING)
+        self._preparing_for = defaultdict[str, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(_PREPARING_A_KEY)
+        )
         self._changed = asyncio.Event()
 
     def wake(self) -> None:
@@ -69,7 +82,15 @@ class Worker:
             self._changed.clear()
             with suppress(StoreError):
                 if not self._next and self._has_room():
-                    self._next = await self._queue.claim(self._name, self._lease_seconds)
+                    running = Counter(lease.tenant for lease in self.running)
+                    self._next = await self._queue.claim(
+                        self._name, self._lease_seconds, self._offer(), running
+                    )
+            if self._next and not self._concurrency():
+                # The engine may come back with other weights.
+                with suppress(StoreError):
+                    await self._queue.give_back(self._name, [self._next], tried=False)
+                    self._next = None
             if (lease := self._next) and self._has_room(lease):
                 self.running[lease], self._next = asyncio.create_task(self._work_on(lease)), None
                 self.running[lease].add_done_callback(partial(self._forget, lease))
@@ -118,30 +139,39 @@ class Worker:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _attempt(self, lease: Lease) -> tuple[str, Result | None]:
-        item = lease.item
-        if lease.attempt > len(_MOST_AT_ONCE):
-            message = (
-                f"this item was tried {len(_MOST_AT_ONCE)} times, and the engine or the worker "
-                "stopped each time"
-            )
-            return "failed", failure(item, "too_many_attempts", message)
-        prepared = ExitStack()
-        try:
-            with prepared:
-                await self._preparing.acquire()
-                prepared.callback(self._preparing.release)
-                if not self._concurrency() or (body := await self._queue.body_of(lease)) is None:
-                    return "put_back", None
-                return "completed", success(item, await self._run(lease, body, prepared.close))
-        except (StoreError, QueueFull):
-            await asyncio.sleep(1)
-            return "put_back", None
-        except EngineError:
-            await asyncio.sleep(1)  # By then a dead engine is known to be dead.
-            return "retried", None
-        except LookawayError as error:
-            return "failed", refusal(item, error)
-        except Exception as error:
-            # The message could quote a student's work.
-            logger.error("A batch item raised %s.", type(error).__name__)
-            return "retried", None
+        """Only a crash makes an item a suspect, for which the items of all keys slow down."""
+        item, tries = lease.item, len(_MOST_AT_ONCE)
+        cause = "the engine or the worker stopped"
+        for number in range(tries if lease.attempt <= tries else 0):
+            try:
+                reply = await self._answer(lease)
+                return ("completed", success(item, reply)) if reply else ("put_back", None)
+            except (StoreError, QueueFull):
+                await asyncio.sleep(1)
+                return "put_back", None
+            except EngineError:
+                await asyncio.sleep(_SETTLE_SECONDS * 2**number)
+                if not self._engine_survived():
+                    return "retried", None
+                cause = "the engine failed on it"
+            except LookawayError as error:
+                return "failed", refusal(item, error)
+            except Exception as error:
+                # The message could quote a student's work.
+                logger.error("A batch item raised %s.", type(error).__name__)
+                cause = "the gateway failed on it"
+        message = f"this item was tried {tries} times, and {cause} each time"
+        return "failed", failure(item, "too_many_attempts", message)
+
+    async def _answer(self, lease: Lease) -> Json | None:
+        """None if it cannot be tried now."""
+        offer = self._offer()
+        with ExitStack() as prepared:
+            for places in (self._preparing_for[lease.tenant], self._preparing):
+                await places.acquire()
+                prepared.callback(places.release)
+            if not self._concurrency() or self._offer() != offer:
+                return None
+            if (body := await self._queue.body_of(lease)) is None:
+                return None
+            return await self._run(lease, body, prepared.close)

@@ -28,6 +28,7 @@ COMMANDS = {
     "ask": _command(PROBLEMS, "ask", "answer one question about an image"),
     "tutor": _command(PROBLEMS, "tutor", "solve, hint at or mark many problems, with a report"),
     "serve": _command(SERVICE, "serve", "serve the chat and batch API, tutoring and the page"),
+    "batches": _command(SERVICE, "batches", "list, move or delete each key's files and batches"),
     "setup": _command(SERVICE, "setup", "install redis-server, which batches need"),
     "eval": _command(MEASURE, "evaluate", "measure what withdrawal costs in accuracy"),
     "bench": _command(MEASURE, "bench", "measure speed beside other ways to run a model"),

@@ -91,8 +91,10 @@ class _Limits(_Group):
 class _Batches(_Group):
     """Batches"""
 
-    max_file_mib: PositiveInt = 1024
+    max_file_mib: PositiveInt = 8192
     """The largest file of batch items."""
+    files_dir: Path | None = None
+    """Holds uploads and batches' items. By default the data directory, or else an outside Redis."""
     redis_url: str | None = Field(default=None, repr=False)
     """An outside Redis for batches. By default, a private one in the data directory."""
     batch_concurrency: int | None = Field(default=None, ge=0)

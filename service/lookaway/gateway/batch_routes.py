@@ -1,8 +1,8 @@
 """OpenAI's Batches API, and the same for tutoring under /v1/tutor/batches."""
 
-import asyncio
 import hashlib
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from lookaway.batches.ingest import Lines
 from lookaway.batches.items import TUTOR
-from lookaway.batches.records import WINDOW_PATTERN, Order, shown
+from lookaway.batches.records import WINDOW_PATTERN, Order
 from lookaway.batches.system import Batches
 from lookaway.completion.service import ChatService
 from lookaway.core.errors import LookawayError, NotFound
@@ -32,6 +32,8 @@ _Metadata = Annotated[
 ]
 _Window = Annotated[str, StringConstraints(pattern=WINDOW_PATTERN)]
 _LINES_BYTES = 1 << 20
+_MOST_COMMAS = 4_000_000
+"""Each may begin an item, and millions more would pause the gateway for seconds."""
 
 
 class Expiry(Closed):
@@ -50,18 +52,19 @@ class ChatBatchRequest(Closed):
 class TutorBatchRequest(Closed):
     items: list[BatchItem] | None = None
     input_file_id: str | None = None
-    """In reservation of `items`: a file with one on each line."""
+    """In place of `items`: a file with one on each line."""
     completion_window: _Window | None = None
     """Such as 24h. By default, half the time for which batches are kept."""
     metadata: _Metadata | None = None
 
 
 def batch_routes(service: ChatService, batches: Batches) -> APIRouter:
-    router, records = APIRouter(), batches.records
+    router, records, turns = APIRouter(), batches.records, batches.contents.turns
 
     @router.post("/v1/batches", tags=["batches"], openapi_extra=operation(ChatBatchRequest, Batch))
     async def create_batch(request: Request) -> Response:
         async def create(upload: Upload, tenant: str, held: AsyncExitStack) -> Json:
+            held.enter_context(turns.transfer(tenant))
             body = b"".join([piece async for piece in upload])
             asked = parse(ChatBatchRequest, body)
             expiry = asked.output_expires_after
@@ -77,12 +80,11 @@ def batch_routes(service: ChatService, batches: Batches) -> APIRouter:
         """The same `Idempotency-Key` header and body give the same batch again."""
 
         async def create(upload: Upload, tenant: str, held: AsyncExitStack) -> Json:
-            body = await held.enter_context(service.limiter.admit()).read(upload)
-            asked, items = await asyncio.to_thread(_split_items, body)
-            order = await asyncio.to_thread(_order, request, body, TUTOR, asked)
-            return await batches.create(
-                tenant, order, None if items is None else _lines(items), len(body)
-            )
+            held.enter_context(turns.transfer(tenant))
+            body = await held.enter_context(service.limiter.admit(tenant)).read(upload)
+            asked, items = await turns.in_thread(tenant, partial(_split_items, body))
+            order = await turns.in_thread(tenant, partial(_order, request, body, TUTOR, asked))
+            return await batches.create(tenant, order, None if items is None else _lines(items))
 
         return Exchange(create, service.settings.max_body_mib)
 
@@ -97,7 +99,7 @@ def batch_routes(service: ChatService, batches: Batches) -> APIRouter:
         record = await records.record(request.state.tenant, batch_id)
         if record["endpoint"] != TUTOR:
             raise NotFound("that is a chat batch; read its output file")
-        batch = shown(record)
+        batch = records.shown(request.state.tenant, record)
         ended = batch["request_counts"]["completed"] + batch["request_counts"]["failed"]
         lines = await batches.files.pieces(request.state.tenant, record["output_id"], offset, limit)
         if offset < ended and not lines:
@@ -166,6 +168,8 @@ def _order(
 
 def _split_items(body: bytearray) -> tuple[TutorBatchRequest, list[msgspec.Raw] | None]:
     """The items stay unparsed: a bad one is to fail alone, when its turn comes."""
+    if body.count(b",") > _MOST_COMMAS:
+        raise LookawayError("items: there are too many for one request; upload a file", "items")
     try:
         fields = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
         items = msgspec.json.decode(fields.pop("items", b"null"), type=list[msgspec.Raw] | None)
@@ -173,7 +177,9 @@ def _split_items(body: bytearray) -> tuple[TutorBatchRequest, list[msgspec.Raw] 
         raise LookawayError(
             f"the body: {error!s:.200}; give an object with a list of `items`"
         ) from None
-    asked = parse(TutorBatchRequest, msgspec.json.encode(fields))
+    if len(others := msgspec.json.encode(fields)) > _LINES_BYTES:
+        raise LookawayError("the body has over 1 MiB beside its `items`; shorten the other fields")
+    asked = parse(TutorBatchRequest, others)
     if (items is None) == (asked.input_file_id is None):
         raise LookawayError("give either `items` or `input_file_id`", "items")
     return asked, items

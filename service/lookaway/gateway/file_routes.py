@@ -1,20 +1,21 @@
 """OpenAI's Files API."""
 
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, AsyncExitStack
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
-from python_multipart.exceptions import FormParserError
-from starlette.datastructures import UploadFile
-from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
 
+from lookaway.batches.contents import STEP_BYTES
 from lookaway.batches.system import Batches
-from lookaway.core.errors import LookawayError, StoreError
 from lookaway.core.json_type import Json
 from lookaway.core.settings import Settings
 from lookaway.gateway.exchange import Exchange, Upload
+from lookaway.gateway.upload_form import UploadForm
 from lookaway.protocol.parsing import Closed, parse
 
 _UPLOAD_SCHEMA = {
@@ -30,8 +31,33 @@ class _Fields(Closed):
     seconds: int | None = Field(None, ge=1, alias="expires_after[seconds]")
 
 
+class _Download(StreamingResponse):
+    def __init__(
+        self, content: AsyncIterator[bytes], size: str, transfer: AbstractContextManager[None]
+    ):
+        # With its length stated, a download that breaks off cannot pass for the whole.
+        headers = {"Content-Length": size, "X-Content-Type-Options": "nosniff"}
+        super().__init__(content, headers=headers, media_type="application/octet-stream")
+        self._transfer = transfer
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._transfer:
+            await super().__call__(scope, receive, send)
+
+
+async def _in_steps(upload: Upload) -> AsyncIterator[bytes]:
+    step = bytearray()
+    async for piece in upload:
+        step += piece
+        if len(step) >= STEP_BYTES:
+            yield bytes(step)
+            step.clear()
+    yield bytes(step)
+
+
 def file_routes(batches: Batches, settings: Settings) -> APIRouter:
     router, files = APIRouter(prefix="/v1/files", tags=["files"]), batches.files
+    contents, turns = batches.contents, batches.contents.turns
     form_body = {"requestBody": {"content": {"multipart/form-data": {"schema": _UPLOAD_SCHEMA}}}}
 
     @router.post("", openapi_extra=form_body)
@@ -39,22 +65,19 @@ def file_routes(batches: Batches, settings: Settings) -> APIRouter:
         """A JSONL file of chat requests or of tutoring items."""
 
         async def store(upload: Upload, tenant: str, held: AsyncExitStack) -> Json:
-            await batches.require_room(int(request.headers.get("content-length", 0)))
-            try:
-                parser = MultiPartParser(request.headers, upload, max_files=1, max_fields=8)
-                form = await parser.parse()
-            except (MultiPartException, FormParserError, KeyError):
-                raise LookawayError("send a multipart form with `file` and `purpose`") from None
-            except OSError:
-                raise StoreError("the disk for temporary files is full; free some space") from None
-            held.push_async_callback(form.close)
-            fields = dict(form)
-            if not isinstance(file := fields.pop("file", None), UploadFile):
-                raise LookawayError("file: attach a JSONL file", "file")
-            wanted = parse(_Fields, fields).seconds or settings.retention_seconds
-            await batches.require_room(file.size or 0)
+            held.enter_context(turns.transfer(tenant))
+            # Room is taken as the bytes arrive, so an idle upload holds none.
+            stated = int(request.headers.get("content-length", 0))
+            if stated <= settings.max_file_mib << 20:  # Or else reading it gives a 413.
+                await contents.room.require(tenant, content=stated)
+            content = await held.enter_async_context(contents.writing(tenant))
+            form = UploadForm(request.headers.get("content-type", ""), content.add)
+            async for step in _in_steps(upload):
+                await turns.in_thread(tenant, partial(form.feed, step))
+                await content.flush()
+            wanted = parse(_Fields, form.fields()).seconds or settings.retention_seconds
             lifetime = min(wanted, settings.retention_seconds)
-            return await files.create(tenant, f"{file.filename!s:.255}", file.read, lifetime)
+            return await files.create(tenant, f"{form.filename!s:.255}", content, lifetime)
 
         return Exchange(store, settings.max_file_mib)
 
@@ -74,11 +97,8 @@ def file_routes(batches: Batches, settings: Settings) -> APIRouter:
 
     @router.get("/{file_id}/content", response_class=Response)
     async def download_file(request: Request, file_id: str) -> Response:
-        size = (await files.retrieve(request.state.tenant, file_id))["bytes"]
-        # With its length stated, a download that breaks off cannot pass for the whole.
-        headers = {"Content-Length": str(size), "X-Content-Type-Options": "nosniff"}
-        content = files.content(request.state.tenant, file_id)
-        return StreamingResponse(content, headers=headers, media_type="application/octet-stream")
+        record = await files.record(tenant := request.state.tenant, file_id)
+        return _Download(files.content(tenant, record), record["bytes"], turns.transfer(tenant))
 
     @router.delete("/{file_id}")
     async def delete_file(request: Request, file_id: str) -> Json:

@@ -27,7 +27,7 @@ class Guard:
         challenge: str = "Bearer",
     ):
         self._app, self._open_paths, self._challenge = app, open_paths, challenge
-        self._tenants = {_tenant(key) for key in keys}
+        self._tenants = {tenant_of(key) for key in keys}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
@@ -53,7 +53,7 @@ class Guard:
             return ""
         if path in self._open_paths:
             return ""
-        if (tenant := _tenant(presented_key(headers.get("authorization", "")))) in self._tenants:
+        if (tenant := tenant_of(presented_key(headers.get("authorization", "")))) in self._tenants:
             return tenant
         raise BadKey("the API key is missing or wrong; send `Authorization: Bearer KEY`")
 
@@ -69,7 +69,7 @@ def presented_key(authorization: str) -> str:
         return ""
 
 
-def _tenant(key: str) -> str:
+def tenant_of(key: str) -> str:
     """Comparing digests takes no time that depends on the key."""
     return hashlib.sha256(key.encode()).hexdigest()
 

@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 
 from lookaway.client.api import Client, ModelCard
 from lookaway.core.digests import digest_of
-from lookaway.core.errors import ImageError, NotFound
+from lookaway.core.errors import ImageError, LookawayError, NotFound
 from lookaway.core.json_type import Json
 from lookaway.grading.grader import Grader
 from lookaway.problems.image_sources import ImageSource
@@ -37,6 +37,10 @@ class Run:
         self._digests = [_digest(entry, model) for entry in entries]
         self._by_digest = dict(zip(self._digests, entries, strict=True))
         self._results = {d: journal.results[d] for d in self._by_digest if d in journal.results}
+        self.waiting: str | None = None
+        """Why the service is not running the batches, while that lasts."""
+        self._model = model
+        self._fingerprint: str | None = None
         grader = Grader(1)
         for digest, entry in self._by_digest.items():
             if entry.fault:
@@ -75,15 +79,15 @@ class Run:
 
         unsent = self._batches(card)
         while self.done < self.total or offsets:
-            batch = next(unsent, None) if len(offsets) < _OPEN_BATCHES else None
-            if batch:
-                batch_id = client.create_tutoring_batch(list(batch.values()), journal.name)["id"]
-                journal.note_batch(batch_id, list(batch))
-                offsets[batch_id] = 0
+            # An open batch is looked at first, because it names the weights that began the run.
+            self.waiting = None
             for batch_id in list(offsets):
                 if not self._collect(client, batch_id, offsets):
                     del offsets[batch_id]
                     self._end(client, batch_id)
+            has_room = len(offsets) < _OPEN_BATCHES and not self.waiting
+            if batch := next(unsent, None) if has_room else None:
+                offsets[self._send(client, batch)] = 0
             yield
             if not batch:
                 time.sleep(_POLL_SECONDS * bool(offsets))
@@ -95,13 +99,32 @@ class Run:
             self._collect(client, batch_id, {batch_id: 0})
             self._end(client, batch_id)
 
+    def _send(self, client: Client, items: dict[str, bytes]) -> str:
+        batch = client.create_tutoring_batch(list(items.values()), self._journal.name)
+        if not self._is_same_model(batch):
+            client.delete_batch(batch["id"])
+            raise LookawayError(
+                f"the service changed its model during the run, to {batch['model']}; serve the "
+                "first one again and run the same command, or choose another --out"
+            )
+        self._journal.note_batch(batch["id"], list(items))
+        return str(batch["id"])
+
+    def _is_same_model(self, batch: Json) -> bool:
+        """The first batch that names its weights sets those of the run."""
+        self._fingerprint = self._fingerprint or batch.get("model_fingerprint")
+        return (batch["model"], batch.get("model_fingerprint")) == (self._model, self._fingerprint)
+
     def _collect(self, client: Client, batch_id: str, offsets: dict[str, int]) -> bool:
         """Whether the batch has more to come."""
         try:
             page = client.tutoring_results(batch_id, offsets[batch_id])
         except NotFound:
             return False
-        offsets[batch_id] = page["next_offset"]
+        offsets[batch_id], batch = page["next_offset"], page["batch"]
+        self._fingerprint = self._fingerprint or batch.get("model_fingerprint")
+        if waiting := batch.get("waiting"):
+            self.waiting = f"A batch is not running: {waiting['message']}."
         for result in page["data"]:
             if (digest := result["id"]) in self._by_digest and digest not in self._results:
                 self._results[digest] = result

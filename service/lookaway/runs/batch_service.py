@@ -12,7 +12,7 @@ from lookaway.client.own_service import own_service
 from lookaway.client.target import Target
 from lookaway.core.errors import LookawayError
 from lookaway.core.output_folder import STATE_FOLDER
-from lookaway.core.terminal import Progress
+from lookaway.core.terminal import Progress, tell
 from lookaway.protocol.address import Address
 from lookaway.runs.batch_run import PATIENCE_SECONDS, Run
 from lookaway.system.programs import HOW_TO_GET_REDIS, REDIS, find_program
@@ -22,6 +22,7 @@ class BatchService:
     def __init__(self, target: Target, out: Path):
         self._target, self._state, self._held = target, out / STATE_FOLDER, ExitStack()
         self._address = target.running()
+        self._is_own = not self._address
         self.model = target.own_model
         if self._address:
             with Client(self._address) as client:
@@ -43,8 +44,14 @@ class BatchService:
             Client(self._address, PATIENCE_SECONDS) as client,
             Progress(stage, run.total, run.done) as bar,
         ):
+            told = None
             for _ in run.steps(client, client.model_card()):
                 bar.update(done=run.done)
+                if run.waiting and self._is_own:  # Nobody else will bring what it waits for.
+                    raise LookawayError(f"{run.waiting} To start afresh, choose another --out.")
+                if run.waiting and run.waiting != told:
+                    tell(run.waiting)
+                told = run.waiting
 
     def _start(self) -> Address:
         """Its batches stay with the results, under the same key, so a later run finds them."""

@@ -70,7 +70,10 @@ class Bench:
     async def results(self, batch, tenant="t"):
         record = await self.records.record(tenant, batch)
         return list(
-            map(json.loads, await Files(self.store).pieces(tenant, record["output_id"], 0, 10**6))
+            map(
+                json.loads,
+                await Files(self.queue.contents).pieces(tenant, record["output_id"], 0, 10**6),
+            )
         )
 
     async def ended(self, batch):

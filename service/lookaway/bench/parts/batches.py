@@ -5,11 +5,14 @@ import asyncio
 import json
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from statistics import median
 from tempfile import TemporaryFile
 from typing import Any
 
+import psutil
+import pybase64
 import uvloop
 
 from lookaway.bench.images import photo, unique_url
@@ -22,7 +25,9 @@ from lookaway.bench.parts.service import (
 )
 from lookaway.bench.workloads import CPU, draw_image, random_model
 from lookaway.client.api import Client
+from lookaway.images.data_urls import encode_data_url
 from lookaway.protocol.chat import CHAT
+from lookaway.system.programs import REDIS
 
 
 def submit(client: Client, bodies: Iterable[dict[str, Any]]) -> tuple[str, float]:
@@ -60,23 +65,51 @@ async def throughput(service: Running) -> None:
     print(f"ratio {median(seconds[True]) / median(seconds[False]):.3f}")
 
 
+@contextmanager
+def watched(process: psutil.Process) -> Iterator[list[int]]:
+    """Its memory in MiB, from now on."""
+    memory, done = [process.memory_info().rss >> 20], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.05):
+            memory.append(process.memory_info().rss >> 20)
+
+    threading.Thread(target=watch).start()
+    try:
+        yield memory
+    finally:
+        done.set()
+
+
+def phone_photos(count: int) -> Iterator[str]:
+    """Of 12 megapixels and 3 MB. A number after the image's end makes each file its own."""
+    content = pybase64.b64decode(unique_url(photo(4032, 3024), "JPEG").partition(",")[2])
+    for number in range(count):
+        yield encode_data_url(content.ljust(3_000_000, b"\0") + b"%d" % number, "JPEG")
+
+
+def photos(service: Running) -> None:
+    gateway = service.gateway_process
+    [redis] = [child for child in gateway.children() if REDIS in child.name()]
+    bodies = (chat_body(url, 8, False) for url in phone_photos(1000))
+    with watched(gateway) as gateway_mib, watched(redis) as redis_mib:
+        _, seconds = submit(Client(service.gateway), bodies)
+    print(f"1,000 photos of 3 MB: {seconds:.0f} s")
+    for name, memory in (("gateway", gateway_mib), ("Redis", redis_mib)):
+        print(f"{name} {memory[0]} MiB before, {max(memory)} MiB at most")
+
+
 def accepting(service: Running) -> None:
     client, image = Client(service.gateway), unique_url(photo(96, 64), "JPEG")
     for items in (10_000, 100_000):
-        memory, done = [service.gateway_process.memory_info().rss], threading.Event()
-
-        def watch(memory: list[int] = memory, done: threading.Event = done) -> None:
-            while not done.wait(0.05):
-                memory.append(service.gateway_process.memory_info().rss)
-
-        threading.Thread(target=watch).start()
         # No two images are the same, so that none is stored for several items.
-        _, seconds = submit(client, (chat_body(f"{image}{n}", 8, False) for n in range(items)))
-        done.set()
+        bodies = (chat_body(f"{image}{n}", 8, False) for n in range(items))
+        with watched(service.gateway_process) as memory:
+            _, seconds = submit(client, bodies)
         print(
             f"{items:,} items of {len(image) // 1000} kB: {seconds:.1f} s, "
             f"{1e6 * seconds / items:.0f} us each;",
-            f"gateway {memory[0] >> 20} MiB before, {max(memory) >> 20} MiB at most",
+            f"gateway {memory[0]} MiB before, {max(memory)} MiB at most",
         )
 
 
@@ -108,17 +141,19 @@ async def chat_under_load(service: Running) -> None:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("case", choices=["throughput", "accepting", "chat"])
+    parser.add_argument("case", choices=["throughput", "accepting", "photos", "chat"])
 
 
 def run(args: argparse.Namespace) -> None:
     case = args.case
-    flags = ["--batch-concurrency=0"] if case == "accepting" else []
+    flags = ["--batch-concurrency=0"] if case in ("accepting", "photos") else []
     with random_model(CPU) as (model, options):
         options |= {"max_running_requests": 32} if case == "throughput" else {}
         with whole_service(model, options, *flags) as service:
             if case == "accepting":
                 accepting(service)
+            elif case == "photos":
+                photos(service)
             else:
                 uvloop.run(
                     throughput(service) if case == "throughput" else chat_under_load(service)
