@@ -92,9 +92,11 @@ def bind(values: dict[str, Any], from_command: bool = False) -> serve.Applicatio
         **shared,
     )(serve.ingress()(GatewayDeployment))
     without_secrets = {name: value for name, value in values.items() if name not in _SECRETS}
+    # A replica divides its memory by whether there are several keys, and needs no more of them.
+    stand_ins = [f"key-{number}" for number, _ in enumerate(settings.api_keys)]
     return gateways.bind(
         values,
-        replicas.bind(without_secrets | {"host": "127.0.0.1"}),
+        replicas.bind(without_secrets | {"host": "127.0.0.1", "api_keys": stand_ins}),
         os.getpid() if from_command else None,
     )
 

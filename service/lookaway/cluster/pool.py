@@ -11,6 +11,7 @@ from ray.exceptions import RayError
 from ray.serve.exceptions import DeploymentUnavailableError, RayServeException
 from ray.serve.handle import DeploymentHandle
 
+from lookaway.core.errors import LookawayError
 from lookaway.engine.interface import Assignment, Engines, Footprint, engine_stopped
 from lookaway.protocol.address import Address
 from lookaway.protocol.prometheus import Exposition, merge
@@ -85,11 +86,15 @@ class Pool(Engines):
             async with asyncio.timeout(_ROUTING_SECONDS):
                 name, address = await anext(call)
             footprint.tried.add(name)
-            return (name, address) if address else await anext(call)
+            if not address:
+                name, address = await anext(call)
         except TimeoutError:
             raise engine_stopped() from None
         except _GONE:
             return None
+        if isinstance(address, LookawayError):
+            raise address
+        return name, address
 
     async def _until_lost(self, call: Any, name: str) -> None:
         with contextlib.suppress(*_GONE):

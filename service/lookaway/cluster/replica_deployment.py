@@ -12,7 +12,7 @@ from ray import serve
 from lookaway.cluster.autoscaling import LOAD
 from lookaway.cluster.callers import Callers
 from lookaway.cluster.routing import RecentParts, ReplicaStatus
-from lookaway.core.errors import EngineError
+from lookaway.core.errors import EngineError, LookawayError
 from lookaway.core.logs import start_logging
 from lookaway.core.settings import Settings
 from lookaway.engine.interface import Capacity, Footprint
@@ -57,8 +57,10 @@ class ReplicaDeployment:
 
     async def assign(
         self, footprint: Footprint, caller: str
-    ) -> AsyncIterator[tuple[str, Address | None]]:
+    ) -> AsyncIterator[tuple[str, Address | LookawayError | None]]:
         """Yields our name at once, and the engine's address once it has room for the request.
+
+        If it will never have room, the refusal comes in place of the address.
 
         The call lasts as long as the request, so that Serve counts it and drains it. The caller
         cancels it. It ends by itself if the engine or the caller dies.
@@ -74,6 +76,8 @@ class ReplicaDeployment:
                 await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         except EngineError:
             return
+        except LookawayError as refusal:
+            yield self._name, refusal
 
     async def describe(self) -> tuple[str, Capacity | None]:
         """There is no capacity once the engine is dead."""

@@ -84,7 +84,8 @@ class Routing:
         chosen = max(statuses, key=merit)
         capacity = statuses[chosen].capacity
         added = max(
-            (footprint.tokens - saved[chosen]) / capacity.kv_tokens, 1 / capacity.running_requests
+            (footprint.tokens - saved[chosen]) / capacity.kv_tokens,
+            footprint.choices / capacity.running_requests,
         )
         self._sent.append((now, chosen, added, b"".join(footprint.parts)))
         return chosen

@@ -2,38 +2,45 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from lookaway.engine.interface import Footprint
-from lookaway.images.files import ModelImage
+from lookaway.models.image_costs import ImageCost
 from lookaway.protocol.chat import ChatRequest, Message, TextPart
 
 DIGEST_BYTES = 8
 _ENGINE_BYTES_A_PIXEL = 24
 """Three channels of fp32, which Qwen's processors repeat for two frames."""
-_PIXELS_A_TOKEN = 32 * 32
 _CHARACTERS_A_TOKEN = 4
 
 
+class PreparedImage(NamedTuple):
+    url: str
+    cost: ImageCost
+
+
 def estimate_footprint(
-    request: ChatRequest, images: Sequence[ModelImage], priority: int, tenant: str, routed: bool
+    request: ChatRequest, images: Sequence[PreparedImage], priority: int, tenant: str, routed: bool
 ) -> Footprint:
-    pixels = sum(image.pixels for image in images)
+    pixels, choices = sum(image.cost.pixels for image in images), request.n or 1
     text_tokens = len(_text(request.messages)) // _CHARACTERS_A_TOKEN
     return Footprint(
         priority,
-        image_bytes=pixels * _ENGINE_BYTES_A_PIXEL * (request.n or 1),
-        tokens=pixels // _PIXELS_A_TOKEN + text_tokens,
+        image_bytes=pixels * _ENGINE_BYTES_A_PIXEL * choices,
+        tokens=sum(image.cost.tokens for image in images) + text_tokens,
         parts=dict(_parts(request.messages, images, tenant)) if routed else {},
+        tenant=tenant,
+        choices=choices,
     )
 
 
 def _parts(
-    messages: Sequence[Message], images: Sequence[ModelImage], tenant: str
+    messages: Sequence[Message], images: Sequence[PreparedImage], tenant: str
 ) -> Iterator[tuple[bytes, int]]:
     """Each image, and the chat's opening. Keys have separate caches, and so separate digests."""
     digests = [_digest(tenant, image.url) for image in images]
     for digest, image in zip(digests, images, strict=True):
-        yield digest, max(image.pixels // _PIXELS_A_TOKEN, 1)
+        yield digest, image.cost.tokens
 
     answers = [turn for turn, message in enumerate(messages) if message.role == "assistant"]
     opening = messages[: answers[0]] if answers else messages

@@ -7,21 +7,22 @@ from functools import partial
 from typing import NamedTuple
 
 import aiohttp
+from pydantic import BaseModel
 
 from lookaway.completion.limiter import Limiter, Reservation
 from lookaway.completion.metrics import Metrics, Observation
 from lookaway.completion.replies import raise_for_refusal, streamed_reply, whole_reply
-from lookaway.completion.translate import EngineRequest, Translator
+from lookaway.completion.translate import EngineRequest, PromptRules, Translator
 from lookaway.core.errors import EngineError, LookawayError
 from lookaway.core.json_type import Json
 from lookaway.core.settings import Settings
 from lookaway.engine.interface import BATCH_PRIORITY, CHAT_PRIORITY, Engines
-from lookaway.models.control_tokens import ControlTokens
 from lookaway.models.model import Model
 from lookaway.protocol.chat import ChatRequest
 from lookaway.protocol.error_replies import body_of
 from lookaway.protocol.events import to_event
 from lookaway.protocol.parsing import parse
+from lookaway.system.loop_time import LoopTime
 from lookaway.system.memory import queue_memory
 
 
@@ -38,15 +39,16 @@ class ChatService:
         self.model, self.settings, self.engines = model, settings, engines
         self.draining = False
         self._default_option = model.default_option(settings.policy)
-        tokens = ControlTokens(model.fetch(weights=False))
-        memory = queue_memory(settings.max_body_bytes)
+        self._loop_time = LoopTime()
+        rules = PromptRules(model, settings)
+        memory = queue_memory(settings)
         self.limiter = limiter = Limiter(settings.max_requests, memory)
-        self.chat = Lane("chat", limiter, Translator(model, tokens, settings, CHAT_PRIORITY))
+        self.chat = Lane("chat", limiter, Translator(model, rules, settings, CHAT_PRIORITY))
         # The worker bounds the number of its requests.
         self.batch = Lane(
             "batch",
             Limiter(sys.maxsize, memory),
-            Translator(model, tokens, settings, BATCH_PRIORITY),
+            Translator(model, rules, settings, BATCH_PRIORITY),
         )
         self.metrics = metrics = Metrics()
         for name, meaning, read in (
@@ -62,17 +64,24 @@ class ChatService:
             raise EngineError("the service is shutting down; try again, or use another instance")
         self.engines.require_ready()
 
+    async def parse[Schema: BaseModel](
+        self, schema: type[Schema], body: bytes | bytearray, tenant: str
+    ) -> Schema:
+        """Within the tenant's share of the event loop."""
+        async with self._loop_time.step(tenant):
+            return parse(schema, body)
+
     async def answer(
         self, upload: AsyncIterator[bytes], tenant: str, held: AsyncExitStack
     ) -> Json | AsyncIterator[bytes]:
         """A whole reply, or a stream's events. Closing `held` ends the request at any stage."""
         observation = held.enter_context(self.metrics.observe(self.chat.name))
         self.require_ready()
-        reservation = held.enter_context(self.limiter.admit())
-        request = parse(ChatRequest, await reservation.read(upload))
+        reservation = held.enter_context(self.limiter.admit(tenant))
+        request = await self.parse(ChatRequest, await reservation.read(upload), tenant)
         translated = await self._translate(request, tenant, self.chat, reservation, observation)
         if not request.stream:
-            return await self._send(translated, partial(whole_reply, observation=observation), held)
+            return await self._whole(translated, observation)
         with_usage = bool(request.stream_options and request.stream_options.include_usage)
 
         async def start_stream(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
@@ -92,12 +101,20 @@ class ChatService:
         on_sent: Callable[[], None] = lambda: None,
     ) -> Json:
         """The whole reply, for a caller inside the service that has a reservation."""
-        async with AsyncExitStack() as held:
-            observation = held.enter_context(self.metrics.observe(lane.name))
+        with self.metrics.observe(lane.name) as observation:
             self.engines.require_ready()
             translated = await self._translate(request, tenant, lane, reservation, observation)
+            return await self._whole(translated, observation, on_sent)
+
+    async def _whole(
+        self,
+        request: EngineRequest,
+        observation: Observation,
+        on_sent: Callable[[], None] = lambda: None,
+    ) -> Json:
+        async with AsyncExitStack() as held:
             read = partial(whole_reply, observation=observation)
-            return await self._send(translated, read, held, on_sent)
+            return await self._send(request, read, held, on_sent)
 
     async def _translate(
         self,
@@ -108,12 +125,17 @@ class ChatService:
         observation: Observation,
     ) -> EngineRequest:
         observation.start()
-        option = request.option(self._default_option)
-        observation.policy = option.policy
         assert self.engines.capacity
-        lane.translator.check(request, self.engines.capacity.context_tokens)
+        translator, context_tokens = lane.translator, self.engines.capacity.context_tokens
+        async with self._loop_time.step(tenant):
+            option = request.option(self._default_option)
+            observation.policy = option.policy
+            translator.check(request, context_tokens)
         reservation.take(requests=(request.n or 1) - 1)
-        translated = await lane.translator.translate(request, option, tenant, reservation)
+        images = await translator.prepare_images(request, context_tokens, tenant, reservation)
+        async with self._loop_time.step(tenant):
+            translated = translator.translate(request, images, option, tenant)
+        reservation.take(body_bytes=len(translated.body) - reservation.body_bytes)
         request.messages.clear()  # The translation alone waits for a replica.
         return translated
 

@@ -1,25 +1,25 @@
-"""Checks a client's request against the limits, and writes the one that the engine gets."""
+"""Turns a client's request into the one that the engine gets."""
 
-import contextlib
-import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import msgspec
 
-from lookaway.completion.footprint import estimate_footprint
-from lookaway.completion.image_intake import ImageIntake
+from lookaway.completion.checks import check_limits, check_texts, images_of
+from lookaway.completion.footprint import PreparedImage, estimate_footprint
+from lookaway.completion.image_intake import ImageIntake, MeasuredImage
 from lookaway.completion.limiter import Reservation
+from lookaway.completion.messages import for_template
 from lookaway.core.errors import ImageError, LookawayError, ModelError, too_large
 from lookaway.core.settings import Settings
 from lookaway.engine.interface import Footprint
+from lookaway.models.chat_template import TemplateShows
 from lookaway.models.control_tokens import ControlTokens
+from lookaway.models.image_costs import read_image_costs
 from lookaway.models.model import Model
-from lookaway.protocol.chat import ChatRequest, ImagePart, ImageUrl, Message, TextPart
+from lookaway.protocol.chat import ChatRequest
 from radix_ext.policy.option import VisionOption
-
-MAX_CHARACTERS_A_TOKEN = 10
-"""Text past this many for each token of the context is refused without tokenising it."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,23 @@ class EngineRequest:
     footprint: Footprint
 
 
+class PromptRules:
+    """What the model's own files say about its prompts."""
+
+    def __init__(self, model: Model, settings: Settings):
+        folder = model.fetch(weights=False)
+        self.control_tokens = ControlTokens(folder)
+        self.template_shows = TemplateShows.read(folder, settings.engine_options)
+        self.image_cost = read_image_costs(folder, model.profile, settings.engine_options)
+
+
 class Translator:
-    def __init__(
-        self, model: Model, control_tokens: ControlTokens, settings: Settings, priority: int
-    ):
-        self._model, self._settings, self._priority = model, settings, priority
+    """Its steps are `check`, `prepare_images` and `translate`."""
+
+    def __init__(self, model: Model, rules: PromptRules, settings: Settings, priority: int):
+        self._model, self._rules, self._settings, self._priority = model, rules, settings, priority
         parser = settings.engine_options.get("tool_call_parser", model.profile.tool_call_parser)
         self._calls_tools = bool(parser)
-        self._control_tokens = control_tokens
         self._images = ImageIntake(model.profile.max_pixels, settings.image_hosts)
 
     def require_model(self, name: str) -> None:
@@ -46,60 +55,57 @@ class Translator:
 
     def check(self, request: ChatRequest, context_tokens: int) -> None:
         self.require_model(request.model)
-        settings = self._settings
-        for param in ("max_tokens", "max_completion_tokens", "min_tokens"):
-            if (getattr(request, param) or 0) > settings.max_tokens:
-                raise LookawayError(f"{param}: give at most {settings.max_tokens}", param)
-        if (request.n or 1) > settings.max_requests:
-            raise LookawayError(f"n: give at most {settings.max_requests}", "n")
-        if (count := sum(1 for _ in _images(request))) > settings.max_images:
-            raise LookawayError(
-                f"messages: there are {count} images; send at most {settings.max_images}",
-                "messages",
-            )
+        check_limits(request, self._settings)
         if request.tools and request.tool_choice != "none" and not self._calls_tools:
             raise LookawayError(
                 f"tools: {self._model.profile.name} has no tool_call_parser; leave the tools out",
                 "tools",
             )
-        for index, message in enumerate(request.messages):
-            _check_content(message, f"messages[{index}].content")
+        check_texts(request, context_tokens, self._rules.control_tokens)
 
-        room = MAX_CHARACTERS_A_TOKEN * context_tokens
-        for param, text in _texts(request):
-            if (room := room - len(text)) < 0:
-                raise LookawayError(
-                    f"the text is too long for the context of {context_tokens} tokens; shorten it",
-                    param,
-                )
-            self._control_tokens.refuse(text, param)
-
-    async def translate(
-        self, request: ChatRequest, option: VisionOption, tenant: str, reservation: Reservation
-    ) -> EngineRequest:
-        """Replaces the request's images with ours."""
-        settings, profile = self._settings, self._model.profile
+    async def prepare_images(
+        self, request: ChatRequest, context_tokens: int, tenant: str, reservation: Reservation
+    ) -> list[PreparedImage]:
+        """Replaces the request's images with ours. Decodes none unless all of them may fit."""
 
         def count_download(size: int) -> None:
             reservation.take(body_bytes=size)
-            if reservation.body_bytes > settings.max_body_bytes:
-                raise too_large(settings.max_body_mib)
+            if reservation.body_bytes > self._settings.max_body_bytes:
+                raise too_large(self._settings.max_body_mib)
 
-        images = []
-        for param, source in _images(request):
-            try:
-                image = await self._images.prepare(source, param, tenant, count_download)
-            except ImageError as error:
-                raise ImageError(str(error), param) from None
-            source.url, source.detail = image.url, None
-            # A profile has processor options where the processor enlarges images.
-            enlarged = image._replace(pixels=profile.max_pixels)
-            images.append(enlarged if profile.processor_options else image)
+        sources = dict(images_of(request))
+        measured: list[MeasuredImage] = []
+        tokens = 0
+        for param, source in sources.items():
+            with _blaming(param):
+                measured.append(await self._images.measure(source, param, tenant, count_download))
+            source.url = ""
+            if (
+                tokens := tokens + self._rules.image_cost(measured[-1].size).tokens
+            ) > context_tokens:
+                raise LookawayError(
+                    f"messages: the images are too long for the context of {context_tokens} "
+                    f"tokens, of which the first {len(measured)} would take {tokens} or more; "
+                    "send fewer or smaller images",
+                    "messages",
+                )
 
+        prepared = []
+        for (param, source), image in zip(sources.items(), measured, strict=True):
+            with _blaming(param):
+                source.url, source.detail = (await self._images.prepare(image, tenant)).url, None
+            # A small file can come out much larger.
+            reservation.take(body_bytes=max(len(source.url) - len(image.content) * 4 // 3, 0))
+            prepared.append(PreparedImage(source.url, self._rules.image_cost(image.size)))
+        return prepared
+
+    def translate(
+        self, request: ChatRequest, images: list[PreparedImage], option: VisionOption, tenant: str
+    ) -> EngineRequest:
         fields = request.model_dump(exclude_none=True)
-        for message in fields["messages"]:
-            if message["role"] == "developer":  # OpenAI's newer name, which templates do not know.
-                message["role"] = "system"
+        fields["messages"] = for_template(
+            fields["messages"], self._rules.template_shows, bool(request.continue_final_message)
+        )
         fields["model"] = self._model.name.replace(":", "_")  # After a colon SGLang sees a LoRA.
         fields["custom_params"] = {"vision": option.given}
         fields |= {"cache_salt": tenant or None, "priority": self._priority}
@@ -107,41 +113,14 @@ class Translator:
             fields["stream_options"] = fields.get("stream_options", {}) | {"include_usage": True}
         else:
             fields["return_meta_info"] = True
-        body = msgspec.json.encode(fields)
-        reservation.take(body_bytes=len(body) - reservation.body_bytes)
-        footprint = estimate_footprint(request, images, self._priority, tenant, settings.on_ray)
-        return EngineRequest(body, footprint)
+        routed = self._settings.on_ray
+        footprint = estimate_footprint(request, images, self._priority, tenant, routed)
+        return EngineRequest(msgspec.json.encode(fields), footprint)
 
 
-def _check_content(message: Message, param: str) -> None:
-    if message.role == "user" and not message.content:
-        raise LookawayError(f"{param}: a user's message is empty; give text or an image", param)
-    if message.role != "user" and any(isinstance(part, ImagePart) for part in message.parts):
-        raise LookawayError(f"{param}: only a user's message can hold images; move them", param)
-
-
-def _images(request: ChatRequest) -> Iterator[tuple[str, ImageUrl]]:
-    for turn, message in enumerate(request.messages):
-        for index, part in enumerate(message.parts):
-            if isinstance(part, ImagePart):
-                yield f"messages[{turn}].content[{index}]", part.image_url
-
-
-def _texts(request: ChatRequest) -> Iterator[tuple[str, str]]:
-    """All that a template or a grammar will read, joined as it will be there."""
-    for turn, message in enumerate(request.messages):
-        param = f"messages[{turn}]"
-        yield param, "".join(part.text for part in message.parts if isinstance(part, TextPart))
-        yield param, f"{message.reasoning_content or ''} {message.name} {message.tool_call_id}"
-        for call in message.tool_calls or ():
-            yield param, f"{call.id} {call.function.name} {_unescaped(call.function.arguments)}"
-    others = {"tools", "tool_choice", "response_format", "regex", "ebnf", "reasoning_effort"}
-    for param, value in request.model_dump(include=others, exclude_none=True).items():
-        yield param, msgspec.json.encode(value).decode()
-
-
-def _unescaped(arguments: str) -> str:
-    """SGLang parses a call's arguments for the template, which undoes their escapes."""
-    with contextlib.suppress(ValueError, RecursionError):
-        return json.dumps(json.loads(arguments), ensure_ascii=False)
-    return arguments
+@contextmanager
+def _blaming(param: str) -> Iterator[None]:
+    try:
+        yield
+    except ImageError as error:
+        raise ImageError(str(error), param) from None

@@ -1,11 +1,11 @@
 """Bounds the host memory that requests' images take in one engine."""
 
-import asyncio
-from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
+from lookaway.core.errors import LookawayError
 from lookaway.core.settings import Settings
+from lookaway.core.shares import FairQueue
 from lookaway.engine.interface import BATCH_PRIORITY, CHAT_PRIORITY, Footprint
 from lookaway.models.model import has_gpu
 from lookaway.system.memory import image_memory
@@ -14,51 +14,47 @@ from lookaway.system.memory import image_memory
 class ImageBudget:
     """SGLang expands an image to tens of megabytes as it arrives, however long it will wait.
 
-    So once the images in the engine come to `memory`, later ones wait, compressed and in order.
+    So once a tenant's images in the engine come to its share of `memory`, its later ones wait,
+    compressed and in order.
     """
 
     def __init__(self, memory: int):
-        self._memory = memory
-        self._engine_bytes = 0
-        self._waiting: deque[tuple[Footprint, asyncio.Event]] = deque()
+        self._queue = FairQueue(memory)
+        self._waiting: dict[object, Footprint] = {}
 
     @property
     def waiting(self) -> list[Footprint]:
-        return [footprint for footprint, _ in self._waiting]
+        return list(self._waiting.values())
 
     def must_wait(self, footprint: Footprint) -> bool:
-        return footprint.image_bytes > 0 and bool(self._waiting or not self._fits(footprint))
+        size = footprint.image_bytes
+        return size > 0 and self._queue.must_wait(footprint.tenant, size)
 
     @asynccontextmanager
     async def reserve(self, footprint: Footprint) -> AsyncIterator[None]:
-        granted = asyncio.Event()
-        entry = (footprint, granted)
-        if footprint.image_bytes:
-            self._waiting.append(entry)
-            self._grant()
-        else:
-            granted.set()
-        try:
-            await granted.wait()
+        self._require_room_for_copies(footprint)
+        async with AsyncExitStack() as held:
+            if size := footprint.image_bytes:
+                self._waiting[key := object()] = footprint
+                try:
+                    await held.enter_async_context(self._queue.hold(footprint.tenant, size))
+                finally:
+                    del self._waiting[key]
             yield
-        finally:
-            if granted.is_set():
-                self._engine_bytes -= footprint.image_bytes
-            else:
-                self._waiting.remove(entry)
-            self._grant()
 
-    def _fits(self, footprint: Footprint) -> bool:
-        return not self._engine_bytes or self._engine_bytes + footprint.image_bytes <= self._memory
-
-    def _grant(self) -> None:
-        while self._waiting and self._fits(self._waiting[0][0]):
-            footprint, granted = self._waiting.popleft()
-            self._engine_bytes += footprint.image_bytes
-            granted.set()
+    def _require_room_for_copies(self, footprint: Footprint) -> None:
+        """The context bounds one copy of a request's images, but not a copy for each choice."""
+        room = self._queue.shares.ceiling
+        if footprint.choices > 1 and footprint.image_bytes > room:
+            most = max(room * footprint.choices // footprint.image_bytes, 1)
+            raise LookawayError(
+                f"n: each choice needs a copy of the images, and the engine's memory holds {most}; "
+                "lower n, or send fewer or smaller images",
+                "n",
+            )
 
 
 def image_budgets(settings: Settings) -> dict[int, ImageBudget]:
     """One for each priority, so that chat never waits behind a batch."""
-    memory = image_memory(settings.max_body_bytes, has_gpu())
+    memory = image_memory(settings, has_gpu())
     return {priority: ImageBudget(memory) for priority in (CHAT_PRIORITY, BATCH_PRIORITY)}

@@ -36,12 +36,14 @@ class Footprint:
 
     priority: int = CHAT_PRIORITY
     image_bytes: int = 0
-    """What its images take in the engine's host memory."""
+    """What its images take in the engine's host memory, for all its choices."""
     tokens: int = 0
     parts: dict[bytes, int] = field(default_factory=dict)
     """A digest of each part that a replica may hold already, and the tokens that this saves."""
     tried: set[str] = field(default_factory=set)
     """The replicas that it has been given."""
+    tenant: str = ""
+    choices: int = 1
 
 
 class Assignment(NamedTuple):

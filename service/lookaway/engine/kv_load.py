@@ -22,7 +22,8 @@ def kv_load(
     )
     queued += sum(footprint.tokens for footprint in outside)
     tokens = held + queued * _unshared(assigned[:running], assigned[running:])
-    return max(tokens / capacity.kv_tokens, len(assigned) / capacity.running_requests)
+    requests = sum(footprint.choices for footprint in assigned)
+    return max(tokens / capacity.kv_tokens, requests / capacity.running_requests)
 
 
 def _unshared(running: Sequence[Footprint], waiting: Sequence[Footprint]) -> float:

@@ -1,6 +1,7 @@
 """The HTTP side of a request with a body: a bounded upload, and an end if the client leaves."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Any
@@ -13,6 +14,9 @@ from starlette.types import Receive, Scope, Send
 from lookaway.core.errors import TooSlow, too_large
 
 UPLOAD_PAUSE_SECONDS = 60
+SLOWEST_UPLOAD = 1024
+"""Bytes a second, on average, beyond the time of one pause."""
+_PIECE_BYTES = 1 << 18
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-cache"),
@@ -47,30 +51,31 @@ class Exchange(Response):
         async with AsyncExitStack() as held:
             upload = self._upload(Headers(scope=scope), receive)
             reply = await self._handler(upload, scope["state"]["tenant"], held)
-            if not isinstance(reply, dict):
-                start = {"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS}
-                await send(start)
-                async for events in reply:
-                    await send({"type": "http.response.body", "body": events, "more_body": True})
-        if isinstance(reply, dict):
-            whole = Response(msgspec.json.encode(reply), media_type="application/json")
-            await whole(scope, receive, send)
-        else:
-            await send({"type": "http.response.body"})
+            headers, last = _STREAM_HEADERS, b""
+            if isinstance(reply, dict):
+                headers, reply, last = _in_pieces(msgspec.json.encode(reply))
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            async for piece in reply:
+                await send({"type": "http.response.body", "body": piece, "more_body": True})
+        # Once the client has all of the reply, the request holds nothing.
+        await send({"type": "http.response.body", "body": last})
 
     async def _upload(self, headers: Headers, receive: Receive) -> Upload:
         limit = self._max_mib << 20
         if int(headers.get("content-length", 0)) > limit:
             raise too_large(self._max_mib)
-        size, more = 0, True
+        size, more, waited = 0, True, 0.0
         while more:
+            behind, asked = max(waited - size / SLOWEST_UPLOAD, 0), time.monotonic()
             try:
-                async with asyncio.timeout(UPLOAD_PAUSE_SECONDS):
+                async with asyncio.timeout(UPLOAD_PAUSE_SECONDS - behind):
                     message = await receive()
             except TimeoutError:
                 raise TooSlow(
-                    f"the upload paused for {UPLOAD_PAUSE_SECONDS} s; send it again"
+                    f"the upload paused for {UPLOAD_PAUSE_SECONDS} s, or is slower than "
+                    f"{SLOWEST_UPLOAD:,} bytes a second; send it again"
                 ) from None
+            waited += time.monotonic() - asked
             if message["type"] == "http.disconnect":
                 raise asyncio.CancelledError
             piece, more = message.get("body", b""), message.get("more_body", False)
@@ -82,3 +87,18 @@ class Exchange(Response):
     async def _wait_for_disconnect(self, receive: Receive) -> None:
         await self._uploaded.wait()
         await receive()
+
+
+def _in_pieces(body: bytes) -> tuple[list[tuple[bytes, bytes]], AsyncIterator[bytes], bytes]:
+    """The headers, the pieces but the last, and the last.
+
+    Written at once, a reply that nobody reads would stay in memory with no limit counting it.
+    """
+    *starts, last = range(0, len(body), _PIECE_BYTES)
+
+    async def pieces() -> AsyncIterator[bytes]:
+        for start in starts:
+            yield body[start : start + _PIECE_BYTES]
+
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    return headers, pieces(), body[last:]

@@ -5,6 +5,7 @@ import contextlib
 import gc
 import logging
 import resource
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from lookaway.engine.interface import Engines
 from lookaway.gateway.app import create_app
 from lookaway.gateway.listeners import Listeners
 from lookaway.gateway.page_process import keep_page_alive
+from lookaway.gateway.unread import end_unread
 from lookaway.models.model import Model
 from lookaway.protocol.prometheus import Exposition, expose
 from lookaway.system.ports import url_of
@@ -60,11 +62,14 @@ class Gateway:
         """Until it is stopped, or raises why it cannot go on."""
         engines, server = self.service.engines, self._server()
         gc.freeze()  # A full collection would pause every stream.
+        # Beside a thread that reads an image in Python, the loop waits this long at each call.
+        sys.setswitchinterval(0.0005)
         batch_work = asyncio.create_task(self._batches.run())
         others = [asyncio.create_task(work) for work in (engines.run(), self._stopping.wait())]
         serving = []
         if listeners := self._listeners:
             serving.append(asyncio.create_task(server.serve([listeners.api])))
+            others.append(asyncio.create_task(end_unread(server.server_state.connections)))
             if listeners.page:
                 page = keep_page_alive(listeners.page, url_of(listeners.api), self.service.settings)
                 others.append(asyncio.create_task(page))

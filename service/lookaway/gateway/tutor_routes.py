@@ -12,8 +12,7 @@ from lookaway.core.json_type import Json
 from lookaway.gateway.exchange import Exchange, Upload
 from lookaway.gateway.openapi import operation
 from lookaway.grading.grader import Grader
-from lookaway.grading.schema import Grade
-from lookaway.protocol.parsing import parse
+from lookaway.grading.schema import Grade, Rubric, load_units_for
 from lookaway.tutor.schema import GradeRequest, Problem, Task, TutorResult
 from lookaway.tutor.tutor import Tutor
 
@@ -28,15 +27,19 @@ def tutor_routes(service: ChatService) -> APIRouter:
     router, grader = APIRouter(prefix="/v1/tutor", tags=["tutor"]), Grader()
     tutor, max_mib = Tutor(service.model.profile, grader), service.settings.max_body_mib
 
+    async def read[Asked: Rubric](schema: type[Asked], body: bytearray, tenant: str) -> Asked:
+        await load_units_for(body)
+        return await service.parse(schema, body, tenant)
+
     def add_task(task: Task) -> None:
         async def answer(upload: Upload, tenant: str, held: AsyncExitStack) -> Json:
             service.require_ready()
-            reservation = held.enter_context(service.limiter.admit())
-            problem = parse(Problem, await reservation.read(upload))
+            reservation = held.enter_context(service.limiter.admit(tenant))
+            problem = await read(Problem, await reservation.read(upload), tenant)
             complete = partial(
                 service.complete, tenant=tenant, lane=service.chat, reservation=reservation
             )
-            return await tutor.answer(task, problem, complete)
+            return await tutor.for_tenant(tenant).answer(task, problem, complete)
 
         @router.post(
             f"/{task}", summary=_SUMMARIES[task], openapi_extra=operation(Problem, TutorResult)
@@ -52,10 +55,9 @@ def tutor_routes(service: ChatService) -> APIRouter:
         """Whether an answer equals a key. No model is involved."""
 
         async def answer(upload: Upload, tenant: str, held: AsyncExitStack) -> Json:
-            asked = parse(
-                GradeRequest, await held.enter_context(service.limiter.admit()).read(upload)
-            )
-            graded = await grader.grade(asked, asked.answer)
+            reservation = held.enter_context(service.limiter.admit(tenant))
+            asked = await read(GradeRequest, await reservation.read(upload), tenant)
+            graded = await grader.for_tenant(tenant).grade(asked, asked.answer)
             return graded.model_dump()
 
         return Exchange(answer, max_mib)

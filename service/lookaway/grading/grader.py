@@ -1,27 +1,26 @@
 """Asks the grading processes, from an event loop."""
 
-import asyncio
+import copy
 import json
-import os
-import subprocess
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
+from lookaway.grading.process_pool import ProcessPool
 from lookaway.grading.schema import Grade, Rubric
-from lookaway.system.processes import kill_group, start_python
-
-SECONDS = 3
-MEMORY_BYTES = 512 << 20
+from lookaway.system.fair_threads import FairThreads
 
 
 class Grader:
-    """Each thread has a process of its own, started on first use, which ends with the thread."""
-
     def __init__(self, processes: int = 2):
-        self._threads = ThreadPoolExecutor(processes, "grader")
-        self._local = threading.local()
+        """Each process is started on first use, and waited for by a thread."""
+        self._threads = FairThreads(processes, "grader")
+        self._processes = ProcessPool(self._threads.most)
+        self._tenant = ""
+
+    def for_tenant(self, tenant: str) -> Self:
+        """A grader that takes this tenant's share of the same processes."""
+        grader = copy.copy(self)
+        grader._tenant = tenant
+        return grader
 
     async def grade(self, rubric: Rubric, answer: str) -> Grade:
         return await self._ask(rubric, answer=answer)
@@ -34,24 +33,4 @@ class Grader:
     async def _ask(self, rubric: Rubric, **asked: Any) -> Grade:
         fields = rubric.model_dump(include=set(Rubric.model_fields))
         line = json.dumps({"rubric": fields, **asked}).encode() + b"\n"
-        return await asyncio.get_running_loop().run_in_executor(self._threads, self._exchange, line)
-
-    def _exchange(self, line: bytes) -> Grade:
-        for _ in range(2):  # The process may have been killed while it was idle.
-            process = getattr(self._local, "process", None) or start_python(
-                ["-m", "lookaway.grading.process"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-            )
-            assert process.stdin
-            assert process.stdout
-            with suppress(BrokenPipeError):
-                process.stdin.write(line)
-                process.stdin.flush()
-                if reply := process.stdout.readline():
-                    self._local.process = process
-                    return Grade.model_validate_json(reply)
-            kill_group(process)
-            self._local.process = None
-        return Grade(verdict="undecided", reason="The grader's process stopped. Try again.")
+        return await self._threads.run(self._tenant, self._processes.ask, self._tenant, line)

@@ -1,21 +1,23 @@
-"""`python -m lookaway.grading.process` answers a line of JSON for each that it reads.
+"""`python -m lookaway.grading.process` forks a child for each socket that its input brings.
 
-A forked child does the work, and the kernel kills it at its limit of time, even inside a long
-multiplication. The parent has the imports done, so the next child is ready at once.
+A child answers a line of JSON for each that it reads, and the kernel kills it at its limit of time,
+even inside a long multiplication. The parent has the imports done, so a child is ready at once.
 """
 
+import gc
 import json
 import os
 import resource
 import signal
+import socket
 import sys
 from typing import Any
 
 import psutil
 
-from lookaway.grading.grader import MEMORY_BYTES, SECONDS
 from lookaway.grading.judge import grade
 from lookaway.grading.leaks import gives_away
+from lookaway.grading.process_pool import MEMORY_BYTES, RECEIVED, SECONDS
 from lookaway.grading.schema import Grade, Rubric
 from lookaway.system.processes import die_with_parent
 
@@ -26,20 +28,31 @@ def main() -> None:
     grade(Rubric(key=r"\frac{x}{2} + 1"), "It is x/2 + sqrt(1)")
     grade(Rubric(key="2 m"), "So she has two hundred centimetres of ribbon")
     grade(Rubric(key="2 m"), "2 ribbons")
-    while child := os.fork():
-        if os.waitpid(child, 0)[1] == 0:
-            return
-        _reply(_undecided(f"The comparison takes over {SECONDS} s, or too much memory."))
+    gc.freeze()  # A collection would make each child copy all of the parent's memory.
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    orders = socket.socket(fileno=sys.stdin.fileno())
+    while descriptors := socket.recv_fds(orders, 1, 1)[1]:
+        with socket.socket(fileno=descriptors[0]) as connection:
+            if not os.fork():
+                try:
+                    orders.close()
+                    _serve(connection)
+                finally:
+                    os._exit(0)
+
+
+def _serve(connection: socket.socket) -> None:
     die_with_parent()
     limit = psutil.Process().memory_info().vms + MEMORY_BYTES
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
-    for line in sys.stdin:
+    for line in connection.makefile("rb"):
+        connection.sendall(RECEIVED)
         # Processor time, so that a verdict does not depend on the machine's load.
         signal.setitimer(signal.ITIMER_PROF, SECONDS)
         result = _decide(json.loads(line))
         signal.setitimer(signal.ITIMER_PROF, 0)
-        _reply(result)
+        connection.sendall(result.model_dump_json(ensure_ascii=True).encode() + b"\n")
 
 
 def _decide(asked: dict[str, Any]) -> Grade:
@@ -49,15 +62,7 @@ def _decide(asked: dict[str, Any]) -> Grade:
             return grade(rubric, **asked)
         return Grade(verdict="correct" if gives_away(rubric, **asked) else "incorrect", reason="")
     except Exception:  # SymPy fails in many ways, and running out of memory is one.
-        return _undecided("I could not compare the answer with the key.")
-
-
-def _undecided(reason: str) -> Grade:
-    return Grade(verdict="undecided", reason=reason)
-
-
-def _reply(result: Grade) -> None:
-    print(result.model_dump_json(ensure_ascii=True), flush=True)
+        return Grade(verdict="undecided", reason="I could not compare the answer with the key.")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """What the grader is told about a problem, and what it answers."""
 
+import asyncio
+import importlib
 import re
 import unicodedata
 from typing import Annotated
@@ -82,6 +84,12 @@ class Rubric(BaseModel):
         if found is None or rest:
             raise ValueError(f"give one of {', '.join(Form)}, or a unit such as cm")
         return unicodedata.normalize("NFKC", unit)
+
+
+async def load_units_for(body: bytes | bytearray) -> None:
+    """Call it before a rubric is parsed on an event loop, which loading Pint would stop."""
+    if b'"form"' in body:
+        await asyncio.to_thread(importlib.import_module, "lookaway.grading.values.units")
 
 
 class PartGrade(BaseModel, frozen=True):

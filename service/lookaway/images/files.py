@@ -1,7 +1,6 @@
 """Turns an image file into what a viewer would show, at a size that the model can afford."""
 
 import io
-import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,17 @@ from pillow_heif import register_heif_opener
 
 from lookaway.core.errors import ImageError
 from lookaway.images.data_urls import encode_data_url
-from lookaway.images.pages import page_frames
+from lookaway.images.limits import MAX_PIXELS as MAX_PIXELS
+from lookaway.images.limits import (
+    TOO_MANY_PIXELS,
+    BoundedReader,
+    PastLimit,
+    decoded_pixels,
+    require_few_scans,
+    require_small,
+)
+from lookaway.images.pages import is_animation, page_frames
+from lookaway.images.shrinking import Size, fitted, on_white_paper, pad, padded, shrink
 
 register_heif_opener()
 # Pillow warns of damaged metadata, and of sizes that we allow.
@@ -21,9 +30,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 FORMATS = ("PNG", "JPEG", "WEBP", "HEIF", "AVIF", "TIFF", "GIF", "BMP")
 _PHOTO_FORMATS = ("JPEG", "MPO", "HEIF", "AVIF")
-MAX_PIXELS = 120_000_000
-MAX_ASPECT_RATIO = 100
-"""A thinner image is padded: Qwen's processors refuse one past 200."""
+_PLAIN_EXTRA_BYTES, _PLAIN_READS = 1 << 16, 200
 
 
 class ModelImage(NamedTuple):
@@ -37,10 +44,13 @@ class ImageFile:
 
     def __init__(self, content: bytes, name: str):
         self._content, self._name = content, name
+        self._reader = BoundedReader(content)
         with _explained(self._name):
-            self._stored = Image.open(io.BytesIO(content), formats=FORMATS)
-            self.pixels = self._stored.width * self._stored.height
-            _require_small(self._stored)
+            self._stored = Image.open(self._reader, formats=FORMATS)
+            require_small(self._stored)
+            self._size, self.pixels = self._stored.size, decoded_pixels(self._stored)
+            if self._stored.format in ("JPEG", "MPO"):
+                require_few_scans(content)
             has_pages = len(page_frames(self._stored)) > 1
         if has_pages:
             raise ImageError(f"{name} has several pages; send each as an image of its own")
@@ -61,21 +71,27 @@ class ImageFile:
         buffer = io.BytesIO()
         with _explained(name), Image.open(path, formats=FORMATS) as scan:
             scan.seek(frame)
-            _require_small(scan)
-            _on_white_paper(ImageOps.exif_transpose(scan)).save(buffer, "BMP")
+            require_small(scan)
+            on_white_paper(ImageOps.exif_transpose(scan)).save(buffer, "BMP")
         return cls(buffer.getvalue(), name)
+
+    def size_for_model(self, max_pixels: int) -> Size:
+        """What either method will give, though it may be turned on its side."""
+        return padded(fitted(self._size, max_pixels))
 
     def as_shown(self, max_pixels: int) -> Image.Image:
         """Upright, in RGB, of at most `max_pixels`, and without metadata."""
         stored = self._stored
+        size = fitted(self._size, max_pixels)
         with _explained(self._name):
-            stored.draft(None, _fit(stored.size, max_pixels))  # A JPEG can decode smaller.
-            ImageOps.exif_transpose(stored, in_place=True)
-            image = _on_white_paper(stored)
-        size = _fit(image.size, max_pixels)
-        image = _pad(image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2))
-        image.info.clear()
-        return image
+            stored.draft(None, size)  # A JPEG can decode smaller.
+            stored.load()
+            image = shrink(stored, size)
+            image.info = stored.info
+            ImageOps.exif_transpose(image, in_place=True)
+        stored.close()
+        image.info = {}
+        return pad(image)
 
     def for_model(self, max_pixels: int) -> ModelImage:
         stored = self._stored
@@ -94,9 +110,12 @@ class ImageFile:
         return (
             stored.format in ("PNG", "JPEG")
             and stored.mode == "RGB"
-            and self.pixels <= max_pixels
-            and max(stored.size) <= MAX_ASPECT_RATIO * min(stored.size)
+            and self.size_for_model(max_pixels) == self._size == fitted(self._size, max_pixels)
             and not (stored.has_transparency_data or stored.getexif() or "xmp" in stored.info)
+            # The engine, where all tenants wait in one line, must not have to read more than it.
+            and not is_animation(stored)
+            and len(self._content) <= 4 * self.pixels + _PLAIN_EXTRA_BYTES
+            and self._reader.reads <= len(self._content) // 1000 + _PLAIN_READS
         )
 
 
@@ -104,46 +123,19 @@ class ImageFile:
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
+    except PastLimit as limit:
+        raise ImageError(f"{name} {limit}") from None
     except Image.DecompressionBombError:
-        raise ImageError(
-            f"{name} has over {MAX_PIXELS // 10**6} megapixels; scale it down"
-        ) from None
+        raise ImageError(f"{name} {TOO_MANY_PIXELS}") from None
+    except MemoryError:
+        raise ImageError(f"there is too little memory to read {name}; scale it down") from None
     except Exception:  # On a damaged file, Pillow's readers raise errors of every kind.
         raise ImageError(
             f"{name} is damaged or not an image; save it as one of {', '.join(FORMATS)}"
         ) from None
 
 
-def _require_small(image: Image.Image) -> None:
-    if image.width * image.height > MAX_PIXELS:
-        raise Image.DecompressionBombError
-
-
 def to_data_url(image: Image.Image, image_format: str = "PNG") -> str:
     buffer = io.BytesIO()
     image.save(buffer, image_format, compress_level=1, quality=95, subsampling=0)
     return encode_data_url(buffer.getvalue(), image_format)
-
-
-def _fit(size: tuple[int, int], max_pixels: int) -> tuple[int, int]:
-    width, height = size
-    factor = min(1.0, math.sqrt(max_pixels / (width * height)))
-    return max(1, int(width * factor)), max(1, int(height * factor))
-
-
-def _on_white_paper(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip at 255.
-        image = image.convert("I").point(lambda level: level / 257)
-    if not image.has_transparency_data:
-        return image if image.mode == "RGB" else image.convert("RGB")
-    paper, image = Image.new("RGB", image.size, "white"), image.convert("RGBA")
-    paper.paste(image, mask=image)
-    return paper
-
-
-def _pad(image: Image.Image) -> Image.Image:
-    shortest = math.ceil(max(image.size) / MAX_ASPECT_RATIO)
-    if min(image.size) >= shortest:
-        return image
-    size = (max(image.width, shortest), max(image.height, shortest))
-    return ImageOps.pad(image, size, color="white")

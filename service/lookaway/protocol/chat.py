@@ -48,7 +48,8 @@ Part = Annotated[TextPart | ImagePart, Field(discriminator="type")]
 
 class FunctionCall(_Tolerant):
     name: str
-    arguments: str
+    arguments: str | None = None
+    """JSON. Of a call that was cut off, it may be unfinished or missing."""
 
 
 class ToolCall(_Tolerant):

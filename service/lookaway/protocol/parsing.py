@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lookaway.core.errors import LookawayError
+from lookaway.protocol.json_size import require_few_values
 from radix_ext.validation import explain
 
 _Path = tuple[int | str, ...]
@@ -20,6 +21,7 @@ def parse[Schema: BaseModel](
     try:
         if isinstance(body, dict):
             return schema.model_validate(body)
+        require_few_values(body)
         return schema.model_validate_json(body)
     except ValidationError as error:
         problems = explain(

@@ -5,6 +5,8 @@ from pathlib import Path
 import psutil
 
 from lookaway.core.errors import EngineError
+from lookaway.core.settings import Settings
+from lookaway.core.shares import WITH_RESERVE
 
 _GIB = 1 << 30
 ENGINE_OVERHEAD = 2 * _GIB
@@ -21,14 +23,21 @@ def require_memory(folder: Path) -> None:
         )
 
 
-def queue_memory(max_body_bytes: int) -> int:
+def queue_memory(settings: Settings) -> int:
     """What the requests of one queue may hold."""
-    return max(available_memory() // 4, 2 * max_body_bytes)
+    return _limit_within(available_memory() // 4, settings)
 
 
-def image_memory(max_body_bytes: int, on_gpu: bool) -> int:
+def image_memory(settings: Settings, on_gpu: bool) -> int:
     """For each of two lanes' images. Beside a GPU, copies of withdrawn ones may take half."""
-    return max(available_memory() // (6 if on_gpu else 4), 2 * max_body_bytes)
+    return _limit_within(available_memory() // (6 if on_gpu else 4), settings)
+
+
+def _limit_within(memory: int, settings: Settings) -> int:
+    """With several keys, the reserve that is kept for the others must fit too."""
+    if len(settings.api_keys) > 1:
+        memory = int(memory / WITH_RESERVE)
+    return max(memory, 2 * settings.max_body_bytes)
 
 
 def available_memory() -> int:

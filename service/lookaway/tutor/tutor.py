@@ -29,6 +29,9 @@ class Tutor:
     def __init__(self, profile: Profile, grader: Grader):
         self._profile, self._grader = profile, grader
 
+    def for_tenant(self, tenant: str) -> "Tutor":
+        return Tutor(self._profile, self._grader.for_tenant(tenant))
+
     async def answer(self, task: Task, problem: Problem, complete: Complete) -> Json:
         _require_parts(task, problem)
         # Typed work is graded before the model has read it.

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookaway.cluster.routing import RecentParts, ReplicaStatus, Routing, usable_statuses
-from lookaway.completion.footprint import estimate_footprint
+from lookaway.completion.footprint import PreparedImage, estimate_footprint
 from lookaway.engine.interface import CHAT_PRIORITY, Capacity
 from lookaway.engine.kv_load import kv_load
-from lookaway.images.files import ModelImage
+from lookaway.models.image_costs import ImageCost
 from lookaway.protocol.chat import ChatRequest
 from tests.support.service import user
 
@@ -21,7 +21,8 @@ ANSWER = {"role": "assistant", "content": "Twelve."}
 def footprint(*messages, tenant="a"):
     request = ChatRequest(model="default", messages=messages)
     parts = (part for message in request.messages for part in message.parts)
-    images = [ModelImage(p.image_url.url, 1 << 20) for p in parts if p.type == "image_url"]
+    cost = ImageCost(1024, 1 << 20)
+    images = [PreparedImage(p.image_url.url, cost) for p in parts if p.type == "image_url"]
     return estimate_footprint(request, images, CHAT_PRIORITY, tenant, routed=True)
 
 
