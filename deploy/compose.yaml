@@ -16,6 +16,7 @@ services:
     environment:
       LOOKAWAY_API_KEYS: ${LOOKAWAY_API_KEYS:?give keys, separated by commas},${METRICS_KEY:?give Prometheus a key}
       LOOKAWAY_REDIS_URL: redis://:${REDIS_PASSWORD:?give letters and digits}@redis:6379
+      LOOKAWAY_FILES_DIR: /data/files
     env_file:
       - path: lookaway.env # The other settings, such as LOOKAWAY_MODEL.
         required: false
@@ -39,6 +40,8 @@ services:
     entrypoint: [sh, /etc/redis.sh]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?give letters and digits}
+      MEMORY_LIMIT_MIB: ${REDIS_MIB:-4096}
+    mem_limit: ${REDIS_MIB:-4096}m
     volumes:
       - ./helm/lookaway/files/redis.sh:/etc/redis.sh:ro
       - redis:/data

@@ -48,6 +48,7 @@ EVERYTHING = (
     "extraVolumes[0].name=profile,extraVolumes[0].configMap.name=profile",
     "extraVolumeMounts[0].name=profile,extraVolumeMounts[0].mountPath=/profile",
     "modelCache.create=true,modelCache.storageClass=shared,redis.storageClass=fast",
+    "files.existingClaim=uploads",
     "service.type=LoadBalancer,service.annotations.team=a",
     "ingress.enabled=true,ingress.host=lookaway.example,ingress.tlsSecretName=tls",
     "ingress.className=nginx,ingress.annotations.team=a",
@@ -359,3 +360,19 @@ def test_the_longest_release_name_fits_kuberay_and_the_alerts():
 @pytest.mark.parametrize("policy", SUMMARIES)
 def test_every_policy_can_be_the_default(policy):
     assert render(f"settings.policy={policy}")
+
+
+def test_redis_gets_its_script_whole_and_knows_its_limit():
+    pod = pods(render())["redis"]
+    script = container(pod)["command"][-1].replace("$$", "$")  # As the kubelet does.
+    assert script == (CHART / "files/redis.sh").read_text()
+    assert environment(pod)["MEMORY_LIMIT_MIB"] == "<limits.memory/1Mi>"
+
+
+@pytest.mark.parametrize(("flags", "role"), [(RAY_FULL, "gateway"), (PLAIN_FULL, "engine")])
+def test_uploads_go_to_the_claim_for_files(flags, role):
+    pod = pods(render(*flags))[role]
+    mounts = {mount["mountPath"]: mount["name"] for mount in container(pod)["volumeMounts"]}
+    volumes = {volume["name"]: volume for volume in pod["spec"]["volumes"]}
+    volume = volumes[mounts[environment(pod)["LOOKAWAY_FILES_DIR"]]]
+    assert volume["persistentVolumeClaim"] == {"claimName": "uploads"}

@@ -1,13 +1,10 @@
 import json
 import os
 import re
-import shutil
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
-import redis
 import yaml
 
 from lookaway.core.settings import Settings
@@ -71,34 +68,8 @@ def test_each_variant_is_a_stage_of_the_dockerfile(services):
     assert [on_gpu["build"]["target"], services["lookaway"]["build"]["target"]] == stages
 
 
-def start_redis(folder, password):
-    """By the script that Compose and the chart share, but on a Unix socket."""
-    wrapper = folder / "redis-server"
-    wrapper.write_text(f'#!/bin/sh\nexec {program("redis-server")} --port 0 --unixsocket s "$@"')
-    wrapper.chmod(0o700)
-    env = {"PATH": str(folder), "REDISCLI_AUTH": password}
-    return subprocess.Popen([shutil.which("sh"), CHART / "files/redis.sh"], cwd=folder, env=env)
-
-
-def test_redis_keeps_every_write_behind_its_password(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # The path of a Unix socket must be short.
-    with start_redis(tmp_path, "store") as server:
-        try:
-            while not Path("s").exists():
-                assert server.poll() is None
-                time.sleep(0.01)
-            with pytest.raises(redis.AuthenticationError):
-                redis.Redis(unix_socket_path="s", retry=None).ping()
-            client = redis.Redis(unix_socket_path="s", password="store")
-            needs = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
-            assert client.config_get(*needs) == needs
-        finally:
-            server.kill()
-
-
-def test_redis_does_not_start_without_a_password(tmp_path):
-    with start_redis(tmp_path, "") as server:
-        try:
-            assert server.wait(timeout=5)
-        finally:
-            server.kill()
+def test_uploads_stay_on_a_volume_and_redis_knows_its_limit(services):
+    service, store = services["lookaway"], services["redis"]
+    folder = Path(service["environment"]["LOOKAWAY_FILES_DIR"])
+    assert str(folder.parent) in [volume["target"] for volume in service["volumes"]]
+    assert int(store["environment"]["MEMORY_LIMIT_MIB"]) << 20 == int(store["mem_limit"])

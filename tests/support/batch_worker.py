@@ -1,9 +1,11 @@
-"""A real worker whose items need no engine: `python -m tests.support.batch_worker URL`."""
+"""A real worker whose items need no engine: `python -m tests.support.batch_worker URL DIR`."""
 
 import asyncio
 import json
 import sys
+from pathlib import Path
 
+from lookaway.batches.contents import Contents
 from lookaway.batches.queue import BatchQueue
 from lookaway.batches.store import Store
 from lookaway.batches.worker import Worker
@@ -27,4 +29,6 @@ async def answer(lease, body, on_sent):
 
 
 if __name__ == "__main__":
-    asyncio.run(Worker(BatchQueue(Store(sys.argv[1])), answer, lambda: 4, LEASE_SECONDS).run())
+    store = Store(sys.argv[1])
+    queue = BatchQueue(store, Contents(store, Path(sys.argv[2])))
+    asyncio.run(Worker(queue, answer, lambda: 4, LEASE_SECONDS).run())

@@ -77,8 +77,11 @@ def environment(pod):
     """As the kubelet makes it, where each key of a Secret holds <SECRET/KEY>."""
     env = {}
     for variable in container(pod)["env"]:
-        if source := variable.get("valueFrom"):
-            env[variable["name"]] = "<{name}/{key}>".format(**source["secretKeyRef"])
+        source = variable.get("valueFrom", {})
+        if secret := source.get("secretKeyRef"):
+            env[variable["name"]] = "<{name}/{key}>".format(**secret)
+        elif resource := source.get("resourceFieldRef"):
+            env[variable["name"]] = "<{resource}/{divisor}>".format(**resource)
         else:
             env[variable["name"]] = re.sub(r"\$\((\w+)\)", lambda m: env[m[1]], variable["value"])
     return env

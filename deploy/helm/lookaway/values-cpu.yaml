@@ -6,4 +6,5 @@ engine:
   sharedMemory: 2Gi
 gateway:
   replicas: 1
+  memory: 6Gi
   cpus: 1

@@ -46,7 +46,8 @@ engine:
 gateway:
   replicas: 2
   cpus: 2
-  memory: 6Gi
+  # Serve's proxy may hold a whole upload, and 1,000 phone photos are 4 GB.
+  memory: 12Gi
   sharedMemory: 2Gi
 
 # Ray mode only.
@@ -73,6 +74,11 @@ modelCache:
   # Pods on several nodes share it.
   accessMode: ReadWriteMany
   size: 100Gi
+
+# Uploads and batches' items go to this claim, which all pods mount, so it must be ReadWriteMany.
+# With none, they are held in Redis's memory.
+files:
+  existingClaim: ""
 
 # For the engine, gateway and head pods.
 extraEnv: []
@@ -122,7 +128,8 @@ redis:
   # With false, the Secret's redis-url names an outside Redis.
   enabled: true
   image: redis:7.4-alpine
-  # Batches are held in memory until they are deleted or expire.
+  # Batches are held in memory until they are deleted or expire. `maxmemory` is three quarters of
+  # the limit, so 8Gi takes 1,000 phone photos. Keep `size` above twice the limit.
   resources:
     requests: {cpu: 250m, memory: 1Gi}
     limits: {memory: 8Gi}

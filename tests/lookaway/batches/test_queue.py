@@ -4,109 +4,28 @@ import asyncio
 import json
 import random
 import resource
-import subprocess
-import sys
-from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+import time
 
 import psutil
 import pytest
 
-from lookaway.batches import private_redis
-from lookaway.batches.files import Files
-from lookaway.batches.items import TUTOR, Result, success
-from lookaway.batches.private_redis import PrivateRedis
+from lookaway.batches import worker as worker_module
+from lookaway.batches.items import Result, success
 from lookaway.batches.queue import BatchQueue
-from lookaway.batches.records import Order, Records
-from lookaway.batches.store import Store, key_of
+from lookaway.batches.roster import Offer
+from lookaway.batches.store import FORMAT, Store, key_of
 from lookaway.batches.worker import Worker
-from lookaway.core.errors import EngineError, StoreError
-from lookaway.core.settings import Settings
-from lookaway.system.data_dir import claim_data_dir
+from lookaway.core.errors import EngineError, LookawayError, StoreError
+from tests.support.batch_store import running, until
 from tests.support.batch_worker import LEASE_SECONDS, answer, reply
 
 pytestmark = pytest.mark.anyio
+BOTH_KEYS = Offer("model", "weights", ("t", "bad"))
 
 
 @pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while True:
-            with suppress(StoreError):
-                if result := await condition():
-                    return result
-            await asyncio.sleep(0.02)
-
-
-@asynccontextmanager
-async def running(coroutine):
-    task = asyncio.create_task(coroutine)
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
-
-
-class Bench:
-    def __init__(self, folder):
-        self.folder, self.private = folder, PrivateRedis(claim_data_dir(folder))
-        self.url = self.private.url.replace("/self/", f"/{psutil.Process().pid}/")
-        self.store = Store(self.url)
-        self.queue = BatchQueue(self.store)
-        self.records = Records(self.queue, Settings(), "model")
-
-    async def submit(self, items, tenant="t"):
-        async def lines():
-            yield [json.dumps(item).encode() for item in items]
-
-        order = Order(TUTOR, None, None, None, None, "")
-        return (await self.records.create(tenant, order, lines()))["id"]
-
-    async def results(self, batch, tenant="t"):
-        record = await self.records.record(tenant, batch)
-        return list(
-            map(
-                json.loads,
-                await Files(self.queue.contents).pieces(tenant, record["output_id"], 0, 10**6),
-            )
-        )
-
-    async def ended(self, batch):
-        async def status():
-            found = await self.records.retrieve("t", batch)
-            return found["status"] != "in_progress" and found
-
-        found, results = await until(status), await self.results(batch)
-        counts = found["request_counts"]
-        assert sorted(result["index"] for result in results) == list(range(counts["total"]))
-        assert counts["completed"] + counts["failed"] == counts["total"]
-        assert await self.store.redis.keys(f"*{batch}:*") == []
-        return {result["index"]: result for result in results}
-
-    async def pid(self):
-        async with self.store.connected() as redis:
-            return (await redis.info("server"))["process_id"]
-
-    def worker(self, run=answer, concurrency=4):
-        return running(Worker(self.queue, run, lambda: concurrency, LEASE_SECONDS).run())
-
-    def worker_process(self):
-        command = [sys.executable, "-m", "tests.support.batch_worker", self.url]
-        return subprocess.Popen(command, cwd=Path(__file__).parents[3])
-
-
-@pytest.fixture
-async def bench(tmp_path):
-    bench = Bench(tmp_path / ("deeper than a socket's path may be " * 4))
-    async with running(bench.private.run(bench.store.redis)):
-        await until(bench.pid)
-        yield bench
-    await bench.store.redis.aclose()
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(worker_module, "_SETTLE_SECONDS", 0.02)
 
 
 async def test_items_come_back_as_sent_and_those_that_share_an_image_run_together(bench):
@@ -115,7 +34,7 @@ async def test_items_come_back_as_sent_and_those_that_share_an_image_run_togethe
         {"work_image": f"data:{n}", "image": images[n % 3], "q": 'a "data:\\'} for n in range(9)
     ]
     batch = await bench.submit(items)
-    assert await bench.store.redis.hlen(f"{key_of('t', batch)}:images") == 3 + 9 + 1
+    assert [(await bench.stored()).count(image.encode()) for image in images] == [1, 1, 1]
     async with bench.worker(concurrency=1):
         results = await bench.ended(batch)
     assert list(results) == [0, 3, 6, 1, 4, 7, 2, 5, 8]
@@ -141,8 +60,8 @@ async def test_a_lapsed_lease_goes_to_another_and_only_one_result_counts(bench):
     await bench.ended(batch)
 
 
-async def test_an_item_that_outlasts_its_lease_stays_with_its_live_worker(bench):
-    attempts = []
+async def test_an_item_that_outlasts_its_lease_stays_with_its_live_worker(private_bench):
+    bench, attempts = private_bench, []
 
     async def run(lease, body, on_sent):
         attempts.append(lease.attempt)
@@ -169,7 +88,9 @@ async def test_an_item_is_counted_when_a_renewal_overtakes_its_result(bench):
                 overtaken.set()
             return lost
 
-    worker = Worker(Reordered(bench.store), answer, lambda: 1, LEASE_SECONDS, counted.append)
+    worker = Worker(
+        Reordered(bench.store, bench.contents), answer, lambda: 1, LEASE_SECONDS, counted.append
+    )
     await bench.submit([{}])
     async with running(worker.run()):
         await overtaken.wait()
@@ -190,7 +111,7 @@ async def test_stopping_a_worker_costs_its_items_no_attempt(bench):
             assert await started.get() == 1
 
 
-async def test_an_item_that_kills_the_engine_fails_alone(bench):
+async def test_an_item_that_kills_the_engine_fails_alone(bench, quick_retries):
     crashes = 0
 
     async def run(lease, body, on_sent):
@@ -211,8 +132,45 @@ async def test_an_item_that_kills_the_engine_fails_alone(bench):
     assert (failed, crashes) == ({3: "too_many_attempts"}, 4)
 
 
-async def test_workers_and_redis_killed_at_random_moments(bench):
-    chance = random.Random(0)
+@pytest.mark.parametrize("error", [LookawayError("bad"), EngineError("500"), KeyError()], ids=repr)
+async def test_items_that_fail_by_themselves_do_not_narrow_another_keys_batch(
+    bench, quick_retries, error
+):
+    attempts, together = set(), asyncio.Barrier(12)
+
+    async def run(lease, body, on_sent):
+        on_sent()
+        attempts.add(lease.attempt)
+        if lease.tenant == "bad":
+            raise error
+        await together.wait()
+        return reply(body)
+
+    bad, good = await bench.submit([{}] * 8, "bad"), await bench.submit([{}] * 24)
+    async with bench.worker(run, 24, offer=lambda: BOTH_KEYS, engine_survived=lambda: True):
+        await bench.ended(good)
+        assert {result["status"] for result in (await bench.ended(bad, "bad")).values()} == {
+            "error"
+        }
+    assert attempts == {1}
+
+
+@pytest.mark.parametrize("sent", [True, False], ids=["in the engine", "in a download"])
+async def test_items_that_hang_leave_another_key_its_share(bench, sent):
+    async def run(lease, body, on_sent):
+        if sent:
+            on_sent()
+        await asyncio.sleep(600 if lease.tenant == "bad" else 0)
+        return reply(body)
+
+    await bench.submit([{}] * 40, "bad")
+    good = await bench.submit([{}] * 40)
+    async with bench.worker(run, 16, offer=lambda: BOTH_KEYS):
+        await bench.ended(good)
+
+
+async def test_workers_and_redis_killed_at_random_moments(private_bench):
+    bench, chance = private_bench, random.Random(0)
     batch = await bench.submit([{"seconds": chance.random() / 20} for _ in range(400)])
     worker = bench.worker_process()
     try:
@@ -261,14 +219,17 @@ async def test_everything_of_a_batch_has_an_expiry(bench):
     await bench.queue.finish(lease.batch_key, [(lease.entry, success(lease.item, reply("{}")))])
     redis = bench.store.redis
     keys = await redis.keys("*:batch_*") + await redis.keys("*:file-*")
-    assert [round(await redis.ttl(key) / 86400) for key in keys] == [30] * 4
+    assert [round(await redis.ttl(key) / 86400) for key in keys] == [30] * 3
+    [(_, due)] = await redis.zrange("lookaway:contents", 0, -1, withscores=True)
+    assert round((due - time.time()) / 86400) == 30
 
 
-async def test_a_write_that_the_disk_refuses_is_not_acknowledged_and_loses_nothing(bench):
+async def test_a_write_that_the_disk_refuses_is_not_acknowledged_and_loses_nothing(private_bench):
+    bench = private_bench
     kept = await bench.submit([{}] * 3)
     psutil.Process(await bench.pid()).rlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
     with pytest.raises(StoreError, match="down or full"):
-        await bench.submit([{"question": "a" * 50_000}])
+        await bench.submit([{"id": f"{n:0500}"} for n in range(100)])
     await until(bench.pid)
     assert [batch["id"] for batch in (await bench.records.page("t", None, None, 9))["data"]] == [
         kept
@@ -277,18 +238,9 @@ async def test_a_write_that_the_disk_refuses_is_not_acknowledged_and_loses_nothi
         await bench.ended(kept)
 
 
-async def test_new_work_is_refused_before_the_disk_or_the_memory_is_full(bench, monkeypatch):
-    await bench.private.require_room(bench.store, 1000)
-    with pytest.raises(StoreError, match=r"disk .* is full"):
-        await bench.private.require_room(bench.store, psutil.disk_usage(str(bench.folder)).free)
-    monkeypatch.setattr(private_redis, "FREE_DISK_MIB", -(1 << 30))
-    with pytest.raises(StoreError, match="memory for batches is full"):
-        await bench.private.require_room(bench.store, psutil.virtual_memory().total)
-
-
 async def test_data_of_a_later_format_is_left_alone(bench):
-    assert await bench.store.redis.set("lookaway:format", 2, get=True) == b"1"
-    with pytest.raises(StoreError, match="format 2"):
+    assert await bench.store.redis.set("lookaway:format", FORMAT + 1, get=True) == b"%d" % FORMAT
+    with pytest.raises(StoreError, match=f"format {FORMAT + 1}"):
         await BatchQueue(Store(bench.url)).claim("w", 1)
 
 

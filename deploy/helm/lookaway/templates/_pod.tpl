@@ -70,6 +70,9 @@ spec:
       env:
         {{- include (printf "lookaway.%s.env" $.Values.mode) $ | nindent 8 }}
         {{- include "lookaway.secretEnv" $ | nindent 8 }}
+        {{- if $.Values.files.existingClaim }}
+        - {name: LOOKAWAY_FILES_DIR, value: /files}
+        {{- end }}
         {{- with $.Values.extraEnv }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -79,6 +82,9 @@ spec:
         - {name: home, mountPath: /home/lookaway}
         - {name: tmp, mountPath: /tmp}
         - {name: shm, mountPath: /dev/shm}
+        {{- if $.Values.files.existingClaim }}
+        - {name: files, mountPath: /files}
+        {{- end }}
         {{- with $.Values.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -94,6 +100,9 @@ spec:
     - {name: home, emptyDir: {}}
     - {name: tmp, emptyDir: {}}
     - {name: shm, emptyDir: {medium: Memory, sizeLimit: {{ $group.sharedMemory }}}}
+    {{- with $.Values.files.existingClaim }}
+    - {name: files, persistentVolumeClaim: {claimName: {{ quote . }}}}
+    {{- end }}
     {{- with $.Values.extraVolumes }}
     {{- toYaml . | nindent 4 }}
     {{- end }}

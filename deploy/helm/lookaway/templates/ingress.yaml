@@ -1,5 +1,5 @@
 {{- define "lookaway.streamingAnnotations" -}}
-{{- $settings := merge (dict) .Values.settings (dict "max_file_mib" 1024 "max_body_mib" 64) -}}
+{{- $settings := merge (dict) .Values.settings (dict "max_file_mib" 8192 "max_body_mib" 64) -}}
 nginx.ingress.kubernetes.io/proxy-buffering: "off"
 nginx.ingress.kubernetes.io/proxy-request-buffering: "off"
 nginx.ingress.kubernetes.io/proxy-read-timeout: "3600"

@@ -19,9 +19,13 @@ spec:
       containers:
         - name: redis
           image: {{ quote .Values.redis.image }}
-          command: [sh, -c, {{ .Files.Get "files/redis.sh" | quote }}]
+          {{- /* The kubelet reads $$ as $, and would expand $(NAME). */}}
+          command: [sh, -c, {{ .Files.Get "files/redis.sh" | replace "$" "$$" | quote }}]
           workingDir: /data
           env: {{- include "lookaway.fromSecret" (list . "REDISCLI_AUTH" "redis-password") | nindent 12 }}
+            - name: MEMORY_LIMIT_MIB
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory, divisor: 1Mi}
           ports:
             - {name: redis, containerPort: 6379}
           {{- /* It listens while it reads its file, and answers PONG only afterwards. */}}
@@ -29,6 +33,10 @@ spec:
             exec:
               command: [sh, -c, redis-cli ping | grep -q PONG]
             timeoutSeconds: 3
+          {{- /* It does not listen while its file is checked. */}}
+          startupProbe:
+            tcpSocket: {port: redis}
+            failureThreshold: 60
           livenessProbe:
             tcpSocket: {port: redis}
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
