@@ -3,6 +3,7 @@
 A file and the batches made of it all hold one content, which is removed when the last lets go.
 """
 
+import logging
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -15,12 +16,18 @@ from lookaway.batches.store import PREFIX, STAGING_SECONDS, Store, home_of, new_
 from lookaway.batches.turns import Turns
 from lookaway.core.errors import NotFound, StoreError
 
+logger = logging.getLogger(__name__)
+
 _IN_REDIS = "redis-"
 _PIECE_BYTES = (64 << 10) - 64
 """With its header, a piece just fills one of the allocator's sizes."""
 STEP_BYTES = 16 * _PIECE_BYTES
 _LEAST_BYTES = 4096
 """What an empty content counts as."""
+_MISSING = (
+    "an uploaded file is not in this service's folder; give every service that shares the Redis "
+    "the same --files-dir, or upload the file again"
+)
 
 
 class Contents:
@@ -28,6 +35,7 @@ class Contents:
         self.store, self.turns = store, Turns()
         self.folder = ContentFolder(folder) if folder else None
         self.room = room or Room(store, folder)
+        self._missing: set[str] = set()
 
     @asynccontextmanager
     async def writing(self, tenant: str) -> AsyncIterator["ContentWriter"]:
@@ -66,10 +74,10 @@ class Contents:
         async with self.store.connected() as redis:
             if not await redis.exists(f"{PREFIX}:content:{name}:holders"):
                 return None
-        raise StoreError(
-            "an uploaded file is not in this service's folder; give every service that shares "
-            "the Redis the same --files-dir, or upload the file again"
-        )
+        if name not in self._missing:
+            self._missing.add(name)
+            logger.error("Cannot read %s: %s.", name, _MISSING)
+        raise StoreError(_MISSING)
 
     async def sweep(self) -> None:
         """Removes those that nothing holds."""

@@ -18,7 +18,7 @@ from lookaway.core.json_type import Json
 
 MAX_ITEMS = 1_000_000
 _MAX_ERRORS = 20
-_LINES_A_STEP = 500
+LINES_A_STEP = 500
 _ENTRY_BYTES = 300
 """What Redis needs for a staged item, beside two copies of its id."""
 _REMEMBERED_IMAGES = 10_000
@@ -62,8 +62,8 @@ class Intake:
     async def stage(self, lines: Lines, longest: int) -> Staged:
         staged = self._staged
         async for group in lines:
-            for start in range(0, len(group), _LINES_A_STEP):
-                await self._stage_some(group[start : start + _LINES_A_STEP], longest)
+            for start in range(0, len(group), LINES_A_STEP):
+                await self._stage_some(group[start : start + LINES_A_STEP], longest)
                 if self._place > 2 * MAX_ITEMS or staged.total > MAX_ITEMS:
                     message = f"send at most {MAX_ITEMS:,} items a batch"
                     staged.fault(None, "too_many_items", message)

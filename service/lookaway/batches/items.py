@@ -27,6 +27,7 @@ _CUT = b"\0"
 """Stands around what a body refers to. JSON cannot hold it."""
 _MOST_IMAGES = 256
 """Later ones count as text, so a line of a million costs no more than another."""
+_SEARCHED_BYTES = 1 << 20
 _WEB_URL = re.compile(rb'"(?:url|image|image_url)":\s*"http[^"]*')
 
 
@@ -69,7 +70,7 @@ def read_line(endpoint: str, place: int, line: bytes) -> Line:
     problem = _cut_round_images(shown) if len(parts) > 3 else []
     if shared := next((digest for _, digest in problem + parts if digest), None):
         return Line(item_id, shared, parts)
-    web_url = _WEB_URL.search(line)
+    web_url = _WEB_URL.search(line, 0, _SEARCHED_BYTES)
     return Line(item_id, _digest(web_url[0]) if web_url else b"", parts)
 
 

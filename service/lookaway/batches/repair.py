@@ -24,6 +24,9 @@ _END_OF_WRITE = b"\r\nEXEC\r\n"
 
 def repair(program: str, folder: Path, copy_seconds: int) -> None:
     """What is cut was never acknowledged, since Redis syncs each write before it answers."""
+    for unfinished in folder.glob("temp-*.aof"):  # A rewrite that was cut off, with students' work.
+        with suppress(OSError):
+            unfinished.unlink()
     if not (file := _last_file(folder)) or (sound := _sound_bytes(program, file)) is None:
         return
     copy = folder / f"{_COPY_PREFIX}{int(time.time())}.aof"
@@ -34,9 +37,10 @@ def repair(program: str, folder: Path, copy_seconds: int) -> None:
             f"give up all that follows with `truncate -s {sound} {file}`"
         )
     try:
-        shutil.copyfile(file, copy)
-        with copy.open("rb") as kept:
-            os.fsync(kept)
+        try:
+            _copy(file, copy, 0)
+        except OSError:  # On a full disk, the part that is cut will do.
+            _copy(file, copy, sound)
         os.truncate(file, sound)
     except OSError as error:
         copy.unlink(missing_ok=True)
@@ -56,6 +60,14 @@ def remove_old_copies(folder: Path, copy_seconds: int) -> None:
         with suppress(OSError):
             if copy.stat().st_mtime < time.time() - copy_seconds:
                 copy.unlink()
+
+
+def _copy(file: Path, copy: Path, start: int) -> None:
+    with file.open("rb") as source, copy.open("wb") as kept:
+        source.seek(start)
+        shutil.copyfileobj(source, kept)
+        kept.flush()
+        os.fsync(kept)
 
 
 def _last_file(folder: Path) -> Path | None:

@@ -98,7 +98,7 @@ class Store:
             self._checked = False  # It may come back with other data.
             raise StoreError(self.known_fault() or self._outage(error)) from None
 
-    async def step(self, name: str, first: str, second: object = "", *rest: object) -> Any:
+    async def step(self, name: str, first: str, second: Any = "", *rest: Any) -> Any:
         """One of the atomic steps in the Lua files."""
         async with self.connected():
             return await self._script(args=[name, first, second, *rest])

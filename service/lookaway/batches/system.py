@@ -23,10 +23,9 @@ from lookaway.completion.service import ChatService
 from lookaway.core.errors import LookawayError
 from lookaway.core.json_type import Json
 from lookaway.grading.grader import Grader
+from lookaway.grading.schema import load_units_for
 from lookaway.protocol.access import tenant_of
 from lookaway.protocol.chat import CHAT, ChatRequest
-from lookaway.protocol.parsing import parse
-from lookaway.system.loop_time import LoopTime
 from lookaway.tutor.schema import BatchItem
 from lookaway.tutor.tutor import Tutor
 
@@ -52,7 +51,6 @@ class Batches:
         self._creating = defaultdict[str, asyncio.Semaphore](
             lambda: asyncio.Semaphore(_CREATING_A_KEY)
         )
-        self._parsing = LoopTime()
         # A grader of its own, so that a teacher's single request waits for no batch.
         self._tutor = Tutor(service.model.profile, Grader(1))
         metrics = service.metrics
@@ -116,9 +114,12 @@ class Batches:
 
     async def _answer(self, lease: Lease, body: bytearray, on_sent: Callable[[], None]) -> Json:
         service, lane = self._service, self._service.batch
-        is_chat = lease.item.endpoint == CHAT
-        async with self._parsing.step(lease.tenant):
-            asked = parse(ChatRequest, body) if is_chat else parse(BatchItem, body)
+        asked: ChatRequest | BatchItem
+        if lease.item.endpoint == CHAT:
+            asked = await service.parse(ChatRequest, body, lease.tenant)
+        else:
+            await load_units_for(body)
+            asked = await service.parse(BatchItem, body, lease.tenant)
         body.clear()
 
         def sent() -> None:
@@ -136,7 +137,9 @@ class Batches:
                 on_sent=sent,
             )
             if isinstance(asked, BatchItem):
-                return await self._tutor.answer(asked.task, asked, complete)
+                return await self._tutor.for_tenant(lease.tenant).answer(
+                    asked.task, asked, complete
+                )
             if asked.stream:
                 raise LookawayError(
                     "stream: a batch's replies are not streamed; remove it", "stream"

@@ -1,7 +1,7 @@
 """Lists, moves or deletes each API key's files and batches, with the service running or stopped.
 
   list           each owner's label, whether its key is in use, and what it has
-  move OWNER     gives all that OWNER has to the key in LOOKAWAY_API_KEY, or to one that you type
+  move OWNER     gives all that OWNER has to a key that you type, or pipe in
   delete OWNER   deletes all that OWNER has
 
 Run it where the service runs, with the same --data-dir, or the same LOOKAWAY_REDIS_URL.
@@ -10,8 +10,8 @@ Run it where the service runs, with the same --data-dir, or the same LOOKAWAY_RE
 import argparse
 import asyncio
 import getpass
-import os
 import sys
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -75,11 +75,12 @@ async def _act(args: argparse.Namespace, settings: Settings, tenant: str) -> Non
 
 
 def _new_key() -> str:
-    key = os.environ.get("LOOKAWAY_API_KEY", "")
-    if not key and sys.stdin:
+    """Not from LOOKAWAY_API_KEY: a key left there would get another's work, beyond sorting out."""
+    key = ""
+    with suppress(EOFError):
         key = getpass.getpass("The new key: ") if sys.stdin.isatty() else sys.stdin.readline()
     if not (key := key.strip()) or "," in key:
-        raise LookawayError("give one new key, in LOOKAWAY_API_KEY or on standard input")
+        raise LookawayError("give one new key on standard input")
     return key
 
 

@@ -11,7 +11,7 @@ from openai.types import Batch
 from pydantic import Field, StringConstraints
 from starlette.responses import Response
 
-from lookaway.batches.ingest import Lines
+from lookaway.batches.ingest import LINES_A_STEP, Lines
 from lookaway.batches.items import TUTOR
 from lookaway.batches.records import WINDOW_PATTERN, Order
 from lookaway.batches.system import Batches
@@ -56,6 +56,10 @@ class TutorBatchRequest(Closed):
     completion_window: _Window | None = None
     """Such as 24h. By default, half the time for which batches are kept."""
     metadata: _Metadata | None = None
+
+
+class _Items(msgspec.Struct):
+    items: msgspec.Raw = msgspec.Raw(b"null")
 
 
 def batch_routes(service: ChatService, batches: Batches) -> APIRouter:
@@ -171,15 +175,15 @@ def _split_items(body: bytearray) -> tuple[TutorBatchRequest, list[msgspec.Raw] 
     if body.count(b",") > _MOST_COMMAS:
         raise LookawayError("items: there are too many for one request; upload a file", "items")
     try:
+        if len(body) - len(msgspec.json.decode(body, type=_Items).items) > _LINES_BYTES:
+            raise LookawayError("the body has over 1 MiB beside its `items`; shorten the rest")
         fields = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
         items = msgspec.json.decode(fields.pop("items", b"null"), type=list[msgspec.Raw] | None)
     except (ValueError, RecursionError) as error:
         raise LookawayError(
             f"the body: {error!s:.200}; give an object with a list of `items`"
         ) from None
-    if len(others := msgspec.json.encode(fields)) > _LINES_BYTES:
-        raise LookawayError("the body has over 1 MiB beside its `items`; shorten the other fields")
-    asked = parse(TutorBatchRequest, others)
+    asked = parse(TutorBatchRequest, msgspec.json.encode(fields))
     if (items is None) == (asked.input_file_id is None):
         raise LookawayError("give either `items` or `input_file_id`", "items")
     return asked, items
@@ -189,7 +193,7 @@ async def _lines(items: list[Any]) -> Lines:
     group, size = [], 0
     for item in items:
         group.append(bytes(item))
-        if (size := size + len(item)) >= _LINES_BYTES:
+        if (size := size + len(item)) >= _LINES_BYTES or len(group) == LINES_A_STEP:
             yield group
             group, size = [], 0
     yield group

@@ -24,7 +24,9 @@ async def test_damage_at_the_end_is_cut_off_and_its_copy_goes_in_time(
     batch, file = await stopped_with_a_batch(tmp_path)
     file.write_bytes(damaged := file.read_bytes() + damage)
     monkeypatch.setattr(private_redis, "_PURGE_SECONDS", 0.05)
+    (rewrite := tmp_path / "redis/temp-rewriteaof-1.aof").touch()
     async with open_bench(tmp_path) as bench, bench.worker():
+        assert not rewrite.exists()
         await bench.ended(batch)
         [copy] = tmp_path.glob("redis/damaged-*")
         assert copy.read_bytes() == damaged

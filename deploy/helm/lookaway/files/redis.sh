@@ -23,7 +23,8 @@ if [ -f "$file" ] && ! report=$(redis-check-aof "$file"); then
   fi
 fi
 
-# The copies hold students' work.
+# The copies hold students' work, and so does a rewrite that was cut off.
+rm -f temp-*.aof
 copies() { find . -maxdepth 1 -name 'damaged-*.aof' "$@"; }
 server=$$
 while copies -mtime +6 -delete && [ -n "$(copies)" ] && kill -0 "$server"; do
