@@ -54,7 +54,7 @@ class Page:
 
 @pytest.fixture
 def page(request, browser, service):
-    """Must load nothing from other sites, and raise no error."""
+    """Must load nothing from other sites, be refused no address, and raise no error."""
     login = {"username": "", "password": KEY}
     viewport = getattr(request, "param", DESKTOP)
     context = browser.new_context(
@@ -63,6 +63,7 @@ def page(request, browser, service):
     tab, faults = context.new_page(), []
     own = (service.page_url, "data:", "blob:")
     tab.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+    tab.on("response", lambda got: got.status != 404 or faults.append(got.url))
     tab.on("pageerror", lambda error: faults.append(error))
     tab.goto(service.page_url, timeout=90_000)
     yield Page(tab)

@@ -1,10 +1,7 @@
 """What `lookaway tutor` does, for uploaded files."""
 
-import hashlib
 import html
 import json
-import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
@@ -16,11 +13,13 @@ import gradio as gr
 from lookaway.client.api import Client, ModelCard
 from lookaway.core.errors import LookawayError
 from lookaway.core.output_folder import OUTPUTS, REPORT, STATE_FOLDER
-from lookaway.problems.reader import read_problems
+from lookaway.problems.reader import ProblemSet, read_problems
 from lookaway.reports.tutor_results import summary, write_outputs
 from lookaway.runs.batch_run import PATIENCE_SECONDS, Run
 from lookaway.runs.journal import Journal
 from lookaway_ui import controls, service
+from lookaway_ui.owner import Owner
+from lookaway_ui.uploads import check_room
 
 _TASKS = [
     ("Check if there is work, else solve", ""),
@@ -39,6 +38,8 @@ def draw_batch_tab(api_url: str, card: ModelCard) -> None:
             height=260,
             elem_id="problems",
         )
+        # Gradio's own leaves an empty file outside the key's folder for each one, at each start.
+        uploads.preprocess = lambda files: [file.path for file in files or []]
         with gr.Column():
             task = gr.Dropdown(_TASKS, value="", label="Task", filterable=False)
             question = gr.Textbox(label="Question, for problems that have none")
@@ -50,7 +51,7 @@ def draw_batch_tab(api_url: str, card: ModelCard) -> None:
     preview = gr.HTML(elem_id="preview")
 
     def work(
-        request: gr.Request, files: list[str] | None, task: str, question: str, *choices: Any
+        request: gr.Request, files: list[str], task: str, question: str, *choices: Any
     ) -> Iterator[dict[Any, Any]]:
         address, vision = (
             service.address_for(api_url, request),
@@ -58,17 +59,12 @@ def draw_batch_tab(api_url: str, card: ModelCard) -> None:
         )
         given = {"task": task, "question": question.strip(), "vision": vision}
         defaults = {name: value for name, value in given.items() if value}
-        folder = Path(os.environ["GRADIO_TEMP_DIR"])
-        with controls.errors_as_toasts(), tempfile.TemporaryDirectory(dir=folder) as scratch:
-            inputs = _gathered(files or [], Path(scratch, "uploads"))
-            problems = read_problems(inputs, defaults, Path(scratch, "unpacked"), confined=True)
-            # Gradio names an upload by its content, so the same files find their journal again.
-            out = (
-                folder
-                / hashlib.sha256(
-                    json.dumps([address.key, sorted(files or [])]).encode()
-                ).hexdigest()
-            )
+        owner = Owner.of(request)
+        with controls.errors_as_toasts(), tempfile.TemporaryDirectory(dir=owner.folder) as scratch:
+            check_room(owner)
+            problems = owner.threads.submit(_read, files, defaults, Path(scratch)).result()
+            # An upload is named by its content, so the same files find their journal again.
+            out = owner.folder / owner.private_name("batch", json.dumps(sorted(files)))
             (out / STATE_FOLDER).mkdir(parents=True, exist_ok=True)
             with (
                 closing(Journal(out / STATE_FOLDER)) as journal,
@@ -104,6 +100,11 @@ def draw_batch_tab(api_url: str, card: ModelCard) -> None:
     )
 
 
+def _read(files: list[str], defaults: dict[str, Any], scratch: Path) -> ProblemSet:
+    inputs = _gathered(files, scratch / "uploads")
+    return read_problems(inputs, defaults, scratch / "unpacked", confined=True)
+
+
 def _gathered(files: list[str], folder: Path) -> Path:
     if not files:
         raise LookawayError("add photos, a PDF, a zip or a table")
@@ -111,7 +112,7 @@ def _gathered(files: list[str], folder: Path) -> Path:
     for file in map(Path, files):
         if (folder / file.name).exists():
             raise LookawayError(f"two files are called {file.name}; rename one, or send a zip")
-        shutil.copy(file, folder)
+        (folder / file.name).hardlink_to(file)  # Takes no more of the disk.
     return folder
 
 

@@ -1,6 +1,5 @@
 """A conversation about images, with what each answer saved."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Any
@@ -11,6 +10,7 @@ from lookaway.client.api import ModelCard
 from lookaway.core.errors import LookawayError
 from lookaway.core.json_type import Json
 from lookaway_ui import controls, savings, service
+from lookaway_ui.owner import Owner
 from lookaway_ui.turns import Turn
 
 _ABOUT_AUTO = (
@@ -41,36 +41,37 @@ def draw_chat_tab(api_url: str, card: ModelCard) -> None:
     async def answer(
         request: gr.Request, asked: Json, history: list[Turn], *choices: Any
     ) -> AsyncIterator[dict[Any, Any]]:
-        address = service.address_for(api_url, request)
+        owner, address = Owner.of(request), service.address_for(api_url, request)
         with controls.errors_as_toasts():
-            turn = await asyncio.to_thread(Turn.from_box, asked, card.max_body_bytes)
-            messages = await asyncio.to_thread(_messages, history, turn)
-            earlier = _shown(history) + turn.shown_question()
+            turn = await owner.in_thread(Turn.from_box, asked, card.max_body_bytes)
+            messages = await owner.in_thread(_messages, history, turn)
+            earlier = await owner.in_thread(lambda: _shown(history) + turn.shown_question())
             history.append(turn)
             yield {chat: earlier + turn.shown_answer(), box: controls.busy(value=None), summary: ""}
             fields = {"messages": messages, **controls.request_fields(card, *choices)}
             try:
                 async with aclosing(service.stream(address, fields, turn.answer)) as s:
                     async for _ in s:
-                        yield {chat: earlier + turn.shown_answer()}
+                        yield {chat: earlier + await owner.in_thread(turn.shown_answer)}
             except LookawayError:
                 # The question goes back to its box, and not into every later request.
                 history.remove(turn)
-                yield {chat: _shown(history), box: controls.idle(value=asked)}
+                shown = await owner.in_thread(_shown, history)
+                yield {chat: shown, box: controls.idle(value=asked)}
                 raise
             turn.running = False
-            token_bytes = await service.token_bytes(address)
+            token_bytes = await service.token_bytes(owner, address)
             yield {
-                chat: earlier + turn.shown_answer(),
+                chat: earlier + await owner.in_thread(turn.shown_answer),
                 box: controls.idle(),
                 summary: savings.summary(turn.answer, token_bytes),
                 plot: savings.plot({"this answer": turn.answer}, token_bytes),
             }
 
-    def stop(history: list[Turn]) -> tuple[list[Json], Any]:
+    async def stop(request: gr.Request, history: list[Turn]) -> tuple[list[Json], Any]:
         for turn in history:
             turn.running = False
-        return _shown(history), controls.idle()
+        return await Owner.of(request).in_thread(_shown, history), controls.idle()
 
     def clear() -> tuple[Any, ...]:
         return [], [], controls.idle(), "", savings.no_lines()

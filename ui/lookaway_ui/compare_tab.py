@@ -1,6 +1,5 @@
 """One question under two policies, side by side."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import replace
@@ -13,6 +12,7 @@ from lookaway.client.api import ModelCard
 from lookaway.core.errors import LookawayError
 from lookaway.core.json_type import Json
 from lookaway_ui import controls, savings, service
+from lookaway_ui.owner import Owner
 from lookaway_ui.turns import Turn
 
 _SIDES = ("A", "B")
@@ -37,10 +37,10 @@ def draw_compare_tab(api_url: str, card: ModelCard) -> None:
     async def compare(
         request: gr.Request, asked: Json, *choices: Any
     ) -> AsyncIterator[dict[Any, Any]]:
-        address, answers = service.address_for(api_url, request), {}
+        owner, address, answers = Owner.of(request), service.address_for(api_url, request), {}
         with controls.errors_as_toasts():
-            question = await asyncio.to_thread(Turn.from_box, asked, card.max_body_bytes)
-            messages = [await asyncio.to_thread(question.asked)]
+            question = await owner.in_thread(Turn.from_box, asked, card.max_body_bytes)
+            messages = [await owner.in_thread(question.asked)]
             yield {box: controls.busy(), table: "", plot: savings.no_lines()} | {
                 pane: [] for pane in panes
             }
@@ -56,14 +56,14 @@ def draw_compare_tab(api_url: str, card: ModelCard) -> None:
                 try:
                     async with aclosing(steps):
                         async for _ in steps:
-                            yield {pane: turn.shown_answer()}
+                            yield {pane: await owner.in_thread(turn.shown_answer)}
                 except LookawayError:
                     yield {pane: [], box: controls.idle()}
                     raise
                 turn.running = False
-                yield {pane: turn.shown_answer()}
+                yield {pane: await owner.in_thread(turn.shown_answer)}
                 answers[f"{side}: {fields['vision']['policy']}"] = turn.answer
-            token_bytes = await service.token_bytes(address)
+            token_bytes = await service.token_bytes(owner, address)
             yield {
                 box: controls.idle(),
                 table: _table(answers, token_bytes),

@@ -1,10 +1,8 @@
 """The inputs that the chat and the comparison share."""
 
 import html
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import gradio as gr
@@ -14,6 +12,7 @@ from lookaway.client.api import ModelCard
 from lookaway.core.errors import LookawayError
 from lookaway.models.sampling import PLAIN_SAMPLING
 from lookaway.reports.markup import LATEX_DELIMITERS
+from lookaway_ui.owner import Owner
 from radix_ext.policy.rules import CHECKED_AFTER
 
 _POLICIES = [
@@ -106,6 +105,7 @@ def question_box() -> gr.MultimodalTextbox:
             sources=["webcam"],
             type="filepath",
             format="jpeg",
+            image_mode=None,  # Gradio would save a converted copy outside the key's folder.
             show_label=False,
             webcam_options=gr.WebcamOptions(
                 mirror=False,
@@ -121,11 +121,9 @@ def _attach(photo: str | None, box: dict[str, Any]) -> Any:
 
 
 def example_buttons(card: ModelCard, box: gr.MultimodalTextbox, picker: Picker) -> None:
-    folder = Path(os.environ["GRADIO_TEMP_DIR"])
-
     def button(name: str, draw: Any, question: str, after: int) -> None:
-        def fill() -> tuple[dict[str, Any], str, int]:
-            path = folder / f"{name}.png"
+        def fill(request: gr.Request) -> tuple[dict[str, Any], str, int]:
+            path = Owner.of(request).folder / f"{name}.png"
             if not path.exists():
                 draw().save(path)
             moment = CHECKED_AFTER if card.reasons else after

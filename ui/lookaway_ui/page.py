@@ -1,10 +1,6 @@
 """Puts the tabs together, behind the same guard as the API."""
 
-import os
 import threading
-import time
-from contextlib import suppress
-from pathlib import Path
 
 import gradio as gr
 from fastapi import FastAPI
@@ -15,11 +11,11 @@ from lookaway.reports.markup import to_html
 from lookaway_ui.batch_tab import draw_batch_tab
 from lookaway_ui.chat_tab import draw_chat_tab
 from lookaway_ui.compare_tab import draw_compare_tab
+from lookaway_ui.gate import Gate
 from lookaway_ui.service import model_card
+from lookaway_ui.sessions import set_up_queue
+from lookaway_ui.uploads import LARGEST_UPLOAD, keep_removing_old_files
 
-_HOUR = 3600
-UPLOAD_LIFETIME = 24 * _HOUR
-_LARGEST_UPLOAD = 1 << 30
 _CSS = """
 .gradio-container { max-width: 1280px !important; margin: auto; }
 mark.look { margin: 0 .3em; padding: .05em .55em; border-radius: 1em; font-size: .78em;
@@ -36,7 +32,7 @@ p.note { font-style: italic; opacity: .7; }
 
 def create_app(api_url: str, keys: list[str]) -> Guard:
     card = model_card(Address(api_url, keys[0] if keys else "none"))
-    threading.Thread(target=_remove_old_files, daemon=True).start()
+    threading.Thread(target=keep_removing_old_files, daemon=True).start()
     with gr.Blocks(title="Lookaway", analytics_enabled=False) as blocks:
         gr.HTML(f"<h1>Lookaway</h1>{to_html(f'`{card.id}`')}", padding=False)
         with gr.Tab("Chat"):
@@ -45,9 +41,7 @@ def create_app(api_url: str, keys: list[str]) -> Guard:
             draw_compare_tab(api_url, card)
         with gr.Tab("Batch"):
             draw_batch_tab(api_url, card)
-    # The API has the queue. Gradio's default would answer one user at a time.
-    blocks.queue(default_concurrency_limit=None, api_open=False)
-    blocks.max_threads = 256
+    set_up_queue(blocks)
     app = gr.mount_gradio_app(
         FastAPI(openapi_url=None),
         blocks,
@@ -56,21 +50,12 @@ def create_app(api_url: str, keys: list[str]) -> Guard:
         run_history=False,
         ssr_mode=False,
         enable_monitoring=False,
-        max_file_size=_LARGEST_UPLOAD,
+        max_file_size=LARGEST_UPLOAD,
         # The default fonts come from another site.
         theme=gr.themes.Default(
             primary_hue="teal", font=["system-ui", "sans-serif"], font_mono=["monospace"]
         ),
         css=_CSS,
     )
-    return Guard(app, keys, challenge='Basic realm="Any name, and an API key as the password"')
-
-
-def _remove_old_files() -> None:
-    """Gradio's own clean-up knows nothing of thumbnails and of a batch's journal."""
-    while True:
-        time.sleep(_HOUR)
-        for path in Path(os.environ["GRADIO_TEMP_DIR"]).rglob("*"):
-            with suppress(OSError):
-                if path.is_file() and time.time() - path.stat().st_mtime > UPLOAD_LIFETIME:
-                    path.unlink()
+    challenge = 'Basic realm="Any name, and an API key as the password"'
+    return Guard(Gate(app, blocks), keys, challenge=challenge)

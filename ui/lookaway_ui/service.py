@@ -11,6 +11,7 @@ from lookaway.client.api import COUNT_EACH_CHUNK, Client, ModelCard
 from lookaway.core.json_type import Json
 from lookaway.protocol.access import presented_key
 from lookaway.protocol.address import Address
+from lookaway_ui.owner import Owner
 
 _REFRESH_SECONDS = 0.1
 
@@ -24,9 +25,9 @@ def model_card(address: Address) -> ModelCard:
         return client.model_card()
 
 
-async def token_bytes(address: Address) -> int:
+async def token_bytes(owner: Owner, address: Address) -> int:
     """Not known when the page starts, since the engine may not be ready by then."""
-    return (await asyncio.to_thread(model_card, address)).kv_token_bytes or 0
+    return (await owner.in_thread(model_card, address)).kv_token_bytes or 0
 
 
 async def stream(address: Address, request: Json, answer: Answer) -> AsyncGenerator[None, None]:

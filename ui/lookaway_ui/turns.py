@@ -15,6 +15,8 @@ from lookaway.reports.markup import to_html
 
 DEFAULT_QUESTION = "Solve the problem in the picture."
 _THUMBNAIL_PIXELS = 420 * 315
+_LONGEST_SHOWN = 20_000
+"""Of a question's characters. The model gets them all, but rendering megabytes takes minutes."""
 
 
 @dataclass
@@ -45,7 +47,8 @@ class Turn:
 
     def shown_question(self) -> list[Json]:
         images = [{"path": str(path), "alt_text": "Your image"} for path in self.thumbnails]
-        return [{"role": "user", "content": [*images, to_html(self.question, blocks=False)]}]
+        shown = self.question[:_LONGEST_SHOWN] + "…" * (len(self.question) > _LONGEST_SHOWN)
+        return [{"role": "user", "content": [*images, to_html(shown, blocks=False)]}]
 
     def shown_answer(self) -> list[Json]:
         answer, events = self.answer, self.answer.placed_events

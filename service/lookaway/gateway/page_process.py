@@ -1,6 +1,7 @@
 """Runs the chat page in a process of its own, where its rendering cannot delay the API."""
 
 import os
+import secrets
 import socket
 import tempfile
 
@@ -15,6 +16,9 @@ async def keep_page_alive(listener: socket.socket, api_url: str, settings: Setti
         env = {
             **os.environ,
             "GRADIO_TEMP_DIR": uploads,
+            "TMPDIR": uploads,
+            # Made here, so that each key finds its files again when the page has been restarted.
+            "UPLOADS_SALT": secrets.token_hex(),
             "GRADIO_ANALYTICS_ENABLED": "False",
             "LOOKAWAY_API_KEYS": ",".join(settings.api_keys),
         }
