@@ -64,6 +64,11 @@ _PROCESSORS = "managers.multimodal_processor"
 _BASE_PROCESSOR = "multimodal.processors.base_processor.BaseMultimodalProcessor"
 _FORWARD_BATCH = "model_executor.forward_batch_info.ForwardBatch"
 _CHAT = "entrypoints.openai.serving_chat.OpenAIServingChat"
+_DETOKENIZER = "managers.detokenizer_manager.DetokenizerManager"
+_XGRAMMAR = "constrained.xgrammar_backend"
+_MASKS = "sampling.sampling_batch_info.SamplingBatchInfo.update_regex_vocab_mask"
+_GRAMMAR_MANAGER = "constrained.grammar_manager.GrammarManager"
+_GRAMMARS, _ERRORS = "patches.grammars", "patches.chat_errors"
 _BUILD_MODEL = "model_loader.loader._initialize_model"
 _MLLAMA_MASK = "models.mllama.MllamaForConditionalGeneration.get_full_text_row_masked_out_mask"
 _ATTENTION = "layers.attention"
@@ -120,6 +125,24 @@ PLUGIN = (
     Hook(f"{_TOKENIZER}.update_request_meta_info", AROUND, "scheduler.replies.add_to_meta_info"),
     Hook(f"{_CHAT}._generate_stream_content", AFTER, "scheduler.replies.add_to_chat_stream"),
     Hook(f"{_CHAT}._process_tool_call_stream", AROUND, "patches.tool_calls.parse_in_pieces"),
+    # Grammars, tools and templates.
+    Hook("entrypoints.openai.serving_chat.Draft202012Validator", ASSIGN, f"{_ERRORS}.ToolSchemas"),
+    Hook(f"{_CHAT}._convert_to_internal_request", AROUND, f"{_ERRORS}.blame_the_request"),
+    Hook(f"{_SCHEDULER}.init_grammar_manager", AROUND, f"{_GRAMMARS}.manager.isolate_grammars"),
+    Hook(_GRAMMAR_MANAGER, SUBCLASS, f"{_GRAMMARS}.manager.IsolatingManager"),
+    Hook(f"{_XGRAMMAR}.XGrammarGrammarBackend", SUBCLASS, f"{_GRAMMARS}.manager.IsolatingBackend"),
+    Hook(f"{_XGRAMMAR}.XGrammarGrammar", SUBCLASS, f"{_GRAMMARS}.grammar.IsolatedGrammar"),
+    Hook(f"{_SCHEDULER}._should_defer_prefill", BEFORE, f"{_GRAMMARS}.manager.tend_grammars"),
+    Hook(_MASKS, AROUND, f"{_GRAMMARS}.failures.fill_masks_together"),
+    Hook(f"{_REQ}.update_finish_state", BEFORE, f"{_GRAMMARS}.failures.finish_failed_grammar"),
+    # Stop strings.
+    Hook(f"{_REQ}._check_str_based_finish", AROUND, "scheduler.stops.stop_in_answer"),
+    Hook("managers.schedule_batch.FINISH_MATCHED_STR", SUBCLASS, "scheduler.stops.StoppedInAnswer"),
+    Hook(f"{_DETOKENIZER}.trim_matched_stop", AROUND, "scheduler.stops.trim_in_answer"),
+    # The log.
+    Hook(f"{_TOKENIZER}.configure_logging", BEFORE, "patches.private_log.seal_log"),
+    Hook(f"{_SCHEDULER}.configure_logging", BEFORE, "patches.private_log.seal_log"),
+    Hook(f"{_DETOKENIZER}.handle_configure_logging_req", BEFORE, "patches.private_log.seal_log"),
     # Kimi-VL.
     Hook(_BUILD_MODEL, BEFORE, "cpu.mla.attend_in_latent_space"),
     Hook("layers.rotary_embedding.factory.get_rope_wrapper", AROUND, "cpu.mla.build_portable_rope"),

@@ -15,6 +15,7 @@ from radix_ext.checks.passes import batch_of
 from radix_ext.checks.sampling import Scores, greedy_scores, noise_key, noisy_scores
 from radix_ext.kv.device import to_device
 from radix_ext.kv.view import VisionReq
+from radix_ext.patches.grammars.failures import agree_on_failures, isolated_among
 from radix_ext.patches.penalties import penalise_block
 
 
@@ -86,4 +87,5 @@ def _grammar_mask(
         grammar.accept_token(token)
     if not grammar.is_terminated():
         grammar.fill_vocab_mask(mask, len(draft))
+    agree_on_failures(isolated_among([grammar]))
     return GrammarMask(grammar, grammar.move_vocab_mask(mask, logits.device))

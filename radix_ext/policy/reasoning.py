@@ -26,6 +26,9 @@ class ReasoningTracker:
             Phase.REASONING: (end, Phase.CLOSED),
         }
         self.phase = Phase.UNOPENED
+        self.start = markers.start
+        self.after_marker = b""
+        """The rest of the token that completed the last marker."""
         self._unmatched = b""
 
         rendered = b"".join(vocabulary[token] for token in prompt)
@@ -44,5 +47,5 @@ class ReasoningTracker:
             if not found:
                 self._unmatched = text[-len(marker) :]
                 break
-            self.phase, text = following, rest
+            self.phase, text, self.after_marker = following, rest, rest
         return self.phase is not before

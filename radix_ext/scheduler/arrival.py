@@ -10,6 +10,7 @@ from sglang.srt.managers.scheduler import Scheduler
 from radix_ext.kv.view import VisionReq, view_of
 from radix_ext.policy.option import OptionError
 from radix_ext.scheduler.state import state_of
+from radix_ext.scheduler.stops import take_over_stops
 
 
 def create_req(
@@ -30,7 +31,11 @@ def open_view(scheduler: Scheduler, req: Req, is_retracted: bool = False) -> Non
     """Runs as the request is queued, when its images have their places in the prompt."""
     if not isinstance(req, VisionReq) or view_of(req) or req.to_finish or req.finished():
         return
+    intake = state_of(scheduler.tree_cache).intake
     try:
-        req.view = state_of(scheduler.tree_cache).intake.open_view(req)
+        req.view = intake.open_view(req)
     except OptionError as error:
         req.set_finish_with_abort(str(error))
+        return
+    if stops := intake.answer_stops(req):
+        take_over_stops(req, stops)

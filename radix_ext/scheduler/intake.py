@@ -22,6 +22,7 @@ from radix_ext.policy.reasoning import ReasoningTracker
 from radix_ext.policy.report import Tokens
 from radix_ext.policy.rules import resolve, resolve_checks
 from radix_ext.policy.schedule import Schedule
+from radix_ext.policy.stops import AnswerStops
 from radix_ext.scheduler.obstacles import (
     check_obstacle,
     reprefill_obstacle,
@@ -41,6 +42,7 @@ class Intake:
         self._scheduler = scheduler
         self._layers = _attention_layers(config)
         self._seeds = Random(scheduler.random_seed)  # The same on every rank.
+        self._vocabulary: list[bytes] = []
 
         try:
             carried = getattr(config.hf_config, CONFIG_KEY, None)
@@ -48,15 +50,15 @@ class Intake:
         except ProfileError as error:
             self.refusal = str(error)
             return
+        if tokenizer := scheduler.tokenizer:
+            # Mllama's image token lies past the model's vocabulary.
+            self._vocabulary = TokenizerInfo.from_huggingface(
+                tokenizer, vocab_size=max(config.vocab_size, len(tokenizer))
+            ).decoded_vocab
         if obstacle := setup_obstacle(scheduler):
             self.refusal = f"withdrawal is not exact with {obstacle}; start the server without it"
             return
         self.payoff = _payoff(scheduler)
-        tokenizer = scheduler.tokenizer
-        # Mllama's image token lies past the model's vocabulary.
-        self._vocabulary: list[bytes] = TokenizerInfo.from_huggingface(
-            tokenizer, vocab_size=max(config.vocab_size, len(tokenizer))
-        ).decoded_vocab
         self._bridge: list[int] = tokenizer.encode(self._profile.bridge, add_special_tokens=False)
 
     def open_view(self, req: VisionReq) -> View:
@@ -110,11 +112,21 @@ class Intake:
             fits = self._make_room(req, view.reprefill.length)
         elif rules.after is None:
             return
-        reasoning = None
-        if profile.markers:
-            text = prompt.ids[prompt.image_spans[-1].stop :]
-            reasoning = ReasoningTracker(profile.markers, self._vocabulary, text)
-        view.schedule = Schedule(rules, self._vocabulary, reasoning, fits)
+        view.schedule = Schedule(rules, self._vocabulary, self._reasoning(prompt), fits)
+
+    def answer_stops(self, req: VisionReq) -> AnswerStops | None:
+        """None leaves the stop strings to SGLang."""
+        if not (req.sampling_params.stop_strs and self._vocabulary):
+            return None
+        reasoning = self._reasoning(req.view.prompt)
+        return AnswerStops(req.sampling_params.stop_strs, self._vocabulary, reasoning)
+
+    def _reasoning(self, prompt: Context) -> ReasoningTracker | None:
+        if not self._profile.markers:
+            return None
+        text = prompt.ids[prompt.image_spans[-1].stop :] if prompt.image_spans else prompt.ids
+        tokens = [token for token in text if token < len(self._vocabulary)]  # Audio's are not.
+        return ReasoningTracker(self._profile.markers, self._vocabulary, tokens)
 
     def _make_room(self, req: VisionReq, rebuilt_length: int) -> bool:
         """Whether the longest output fits behind the rebuilt prompt, by SGLang's two limits."""

@@ -12,6 +12,7 @@ from sglang.srt.managers.scheduler_components.output_streamer import SchedulerOu
 
 from radix_ext.kv.view import view_of
 from radix_ext.policy.report import build_report
+from radix_ext.scheduler.stops import stops_of
 from radix_ext.settings import PACE_VARIABLE
 
 _PACED = os.environ.get(PACE_VARIABLE) == "1"
@@ -28,17 +29,18 @@ class ReportStreamer(SchedulerOutputStreamer):
             interval = min(1 + len(reqs) // _CHUNKS_A_STEP, _MOST_TOKENS_A_CHUNK)
             for req in reqs:
                 req.sampling_params.stream_interval = interval
-        super().stream_output([req for req in reqs if not _has_only_draft(req)], *args, **kwargs)
+        super().stream_output([req for req in reqs if not _must_wait(req)], *args, **kwargs)
 
     def build_additional_customized_info(self, reqs: list[Req]) -> dict[str, list[Any]]:
         reports = [_report(req) if req.finished() else None for req in reqs]
         return {"vision": reports} if any(reports) else {}
 
 
-def _has_only_draft(req: Req) -> bool:
-    """SGLang would send an empty chunk in every step."""
-    view = view_of(req)
-    return bool(view and view.is_drafting and not req.finished())
+def _must_wait(req: Req) -> bool:
+    """For a draft, SGLang would send an empty chunk in every step."""
+    view, stops = view_of(req), stops_of(req)
+    waits = (view and view.is_drafting) or (stops and stops.may_be_in_a_stop)
+    return bool(waits and not req.finished())
 
 
 def _report(req: Req) -> dict[str, Any] | None:

@@ -1,31 +1,11 @@
-"""The engine's logging, set so that it holds no prompts, images or keys."""
+"""The engine's logging while it starts. Before its first request, the supervisor has the plugin
+seal the log, which then holds no message at all: see `radix_ext.patches.private_log`.
+"""
 
 import logging
-import traceback
 
-# These quote requests, answers or the server's arguments, its key among them.
-_QUOTING = (
-    "constrained",
-    "entrypoints",
-    "function_call",
-    "managers.detokenizer_manager",
-    "managers.schedule_batch",
-    "managers.tokenizer_manager",
-    "multimodal",
-    "parser",
-    "sampling",
-)
-
-
-class PlaceOnly(logging.Formatter):
-    """Says where something went wrong, and leaves out the message."""
-
-    def format(self, record: logging.LogRecord) -> str:
-        line = f"{self.formatTime(record)} {record.levelname} at {record.name}:{record.lineno}"
-        if record.exc_info and record.exc_info[0]:
-            kind, _, frames = record.exc_info
-            line += f" ({kind.__name__})\n{''.join(traceback.format_tb(frames))}"
-        return line
+# These quote the server's arguments, its key among them.
+_QUOTING = ("entrypoints", "managers.tokenizer_manager")
 
 
 class NotRoutine(logging.Filter):
@@ -41,7 +21,7 @@ CONFIG = {
     "filters": {"not_routine": {"()": f"{__name__}.NotRoutine"}},
     "formatters": {
         "whole": {"format": "%(asctime)s %(message)s"},
-        "place": {"()": f"{__name__}.PlaceOnly"},
+        "place": {"()": "radix_ext.patches.private_log.PlaceOnly"},
     },
     "handlers": {
         name: {"class": "logging.StreamHandler", "formatter": name, "filters": ["not_routine"]}

@@ -10,6 +10,7 @@ from prometheus_client.metrics_core import GaugeMetricFamily
 
 from lookaway.core.errors import EngineError
 from lookaway.core.settings import Settings
+from lookaway.engine.endings import why_it_ended
 from lookaway.engine.image_budget import image_budgets
 from lookaway.engine.interface import (
     CHAT_PRIORITY,
@@ -102,9 +103,7 @@ class Supervisor(Engines):
         try:
             while replica.process.poll() is None and not watch.done():
                 await asyncio.wait([watch], timeout=0.1)
-            if watch.done() and isinstance(refusal := watch.exception(), EngineError):
-                raise refusal
-            raise replica.failure()
+            raise await why_it_ended(replica, watch.exception() if watch.done() else None)
         finally:
             self.replicas = 0
             assignment.lost.set_result(None)
@@ -180,9 +179,13 @@ class Supervisor(Engines):
         # SGLang's own call comes before it listens, when it skips its warm-up.
         async with self._call("POST", "/freeze_gc"):
             pass
-        async with self._call("GET", "/server_info") as response:
+        # The plugin seals the log on this call.
+        level = {"log_level": "warning"}
+        async with self._call("POST", "/configure_logging", json=level, raise_for_status=True):
+            pass
+        async with self._call("GET", "/server_info", raise_for_status=True) as response:
             info = await response.json()
-        async with self._call("GET", "/metrics") as response:
+        async with self._call("GET", "/metrics", raise_for_status=True) as response:
             families = {family.name: family for family in conform(await response.text())}
         ranks = info["internal_states"]
         self.capacity = Capacity(

@@ -54,6 +54,8 @@ SCRIPTS = {
         "</think>Student answer: 7\nFirst wrong step: Step 2: a slip\n",
         "Feedback: =Well done.\nVerdict: correct",
     ],
+    # A grammar takes over only after a token that is the marker alone.
+    "think briefly": ["First this. ", "Then that.\n", "</think>", "\n\nIt is 4.", "\nThen 5."],
     # The judge's prompt quotes another script's name, and the later one here wins.
     "Is the response": ['</think>{"correct": "yes"}'],
 }
