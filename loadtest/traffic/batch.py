@@ -6,27 +6,30 @@ from contextlib import ExitStack, suppress
 
 import gevent  # type: ignore[import-untyped]
 
+from loadtest.traffic.caller import Caller
 from loadtest.traffic.outcomes import CANCELLED, FINISHED, Answer, Outcome
 from loadtest.traffic.shared import Shared
 from loadtest.traffic.work import batch_items
 from lookaway.core.errors import LookawayError
+from lookaway.core.json_type import Json
 from lookaway.protocol.chat import CHAT
 
 _POLL_SECONDS = 0.25
 
 
 def input_file(shared: Shared) -> bytes:
+    return file_of({item.image: shared.bodies.of(item) for item in batch_items(shared.plan)})
+
+
+def file_of(bodies: dict[int, Json]) -> bytes:
     request = {"method": "POST", "url": CHAT}
-    lines = (
-        request | {"custom_id": str(item.image), "body": shared.bodies.of(item)}
-        for item in batch_items(shared.plan)
-    )
+    lines = (request | {"custom_id": str(number), "body": body} for number, body in bodies.items())
     return "\n".join(map(json.dumps, lines)).encode()
 
 
-def run_batch(shared: Shared, file: bytes) -> None:
+def run_batch(caller: Caller, file: bytes) -> None:
     """Cancels what is left when the time is up, and leaves nothing on the service."""
-    client, sent = shared.client, shared.now()
+    client, sent = caller.client, caller.now()
     with ExitStack() as stored:
         batch = client.create_chat_batch(file)
         stored.callback(client.delete_file, batch["input_file_id"])
@@ -34,13 +37,13 @@ def run_batch(shared: Shared, file: bytes) -> None:
         while batch["status"] in ("in_progress", "cancelling"):
             gevent.sleep(_POLL_SECONDS)
             batch = client.batch(batch["id"])
-            if batch["status"] == "in_progress" and not shared.has_time():
+            if batch["status"] == "in_progress" and not caller.has_time():
                 with suppress(LookawayError):  # A 409 if it has just ended.
                     client.cancel_batch(batch["id"])
         assert batch["status"] != "failed", batch["errors"]
-        ended = shared.now()
+        ended = caller.now()
         for results in filter(None, (batch["output_file_id"], batch["error_file_id"])):
-            shared.outcomes += _outcomes(client.file_content(results).splitlines(), sent, ended)
+            caller.outcomes += _outcomes(client.file_content(results).splitlines(), sent, ended)
 
 
 def _outcomes(lines: list[bytes], sent: float, ended: float) -> Iterator[Outcome]:

@@ -1,0 +1,1 @@
+"""Measures what one key that misbehaves costs another key."""
