@@ -19,7 +19,6 @@ from pydantic import ValidationError
 
 from lookaway.batches.maintenance import open_owners
 from lookaway.batches.owners import Owner
-from lookaway.cli.flags import given
 from lookaway.core.errors import LookawayError
 from lookaway.core.logs import start_logging
 from lookaway.core.settings import Settings
@@ -41,8 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if (args.action == "list") != (args.owner is None):
         raise LookawayError("give `list`, or else `move` or `delete` and a label from the list")
+    folders = {name: path for name in ("data_dir", "files_dir") if (path := getattr(args, name))}
     try:
-        settings = Settings(host="127.0.0.1", **given(args, "data_dir", "files_dir"))
+        settings = Settings(host="127.0.0.1", **folders)
     except ValidationError as error:
         path, cause = explain(error.errors())[0]
         raise LookawayError(
