@@ -4,5 +4,5 @@ No library bounds every grammar, and a thread cannot be stopped. A process can, 
 
     in the scheduler        manager -> grammar -> process
     in a small process      spawner, which forks a worker for each request
-    in the worker           worker -> matchers -> lark, tool_tags, schemas
+    in the worker           worker -> matchers -> lark -> ebnf, schemas, tool_tags
 """

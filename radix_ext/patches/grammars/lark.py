@@ -1,10 +1,8 @@
 """Writes SGLang's kinds of grammar in llguidance's Lark. Raises if one has no exact equal there."""
 
 import json
-import re
 
-from llguidance.gbnf_to_lark import gbnf_to_lark
-
+from radix_ext.patches.grammars.ebnf import ebnf_rules
 from radix_ext.patches.grammars.schemas import json_rule
 from radix_ext.patches.grammars.tool_tags import regex_terminal, tag_rules
 
@@ -21,13 +19,4 @@ def to_lark(kind: str, text: str) -> str:
         case "structural_tag":
             return _OPTIONS + tag_rules(json.loads(text))
         case _:
-            return _OPTIONS + _as_one_terminal(gbnf_to_lark(text))
-
-
-def _as_one_terminal(rules: str) -> str:
-    """Lark's terminals are greedy, so with several of them `[a-z]+ "end"` could never end.
-
-    A terminal cannot be recursive, so llguidance will refuse a grammar that is.
-    """
-    rules = rules.removeprefix("%llguidance {}")
-    return re.sub(r"(?m)^start:", "start: WHOLE_ANSWER\nWHOLE_ANSWER:", rules)
+            return _OPTIONS + ebnf_rules(text)

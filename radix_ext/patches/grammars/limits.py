@@ -3,7 +3,7 @@
 Times are processor time, so a busy machine refuses nothing more than an idle one.
 """
 
-COMPILE_SECONDS = 2.0
+COMPILE_SECONDS = 1.5
 TOKEN_SECONDS = 0.01
 """On average. One walk over 150,000 tokens takes about half of this, and most steps need none."""
 BURST_SECONDS = 0.25

@@ -1,7 +1,7 @@
 """Compiles a grammar with llguidance, or else with xgrammar.
 
 llguidance works lazily, and is hundreds of times cheaper on counted repeats such as `maxLength`.
-xgrammar is SGLang's default, and takes what llguidance cannot express, such as recursive EBNF.
+xgrammar is SGLang's default, and takes what llguidance cannot express, such as ambiguous EBNF.
 """
 
 import json

@@ -39,7 +39,8 @@ class Spawner:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "radix_ext.patches.grammars.spawner"],
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                # Threads and their heaps would count against a worker's memory.
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"},
                 stdin=theirs,
                 # Both libraries quote grammars there.
                 stdout=subprocess.DEVNULL,

@@ -6,6 +6,7 @@ import resource
 import signal
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from random import Random
@@ -18,18 +19,14 @@ from radix_ext.patches.grammars.matchers import Compiler, Matcher, Refused
 from radix_ext.patches.grammars.messages import Move, Position, Source
 
 _TRIAL_TOKENS = 16
+_COMPILING_NICENESS = 5
 
 
 def serve(compiler: Compiler, source: Source, scheduler: Connection) -> None:
     """Returns, or raises EOFError, when the request is over."""
     try:
-        with _dying_if_closed(scheduler):
-            before = _allow_memory(limits.COMPILE_BYTES)
-            _allow_time(limits.COMPILE_SECONDS)
-            walk = _Walk(compiler.compile(source.kind, source.text), compiler, source.ignore_eos)
-            _allow_time(limits.BURST_SECONDS + _TRIAL_TOKENS * limits.TOKEN_SECONDS)
-            seconds = walk.trial()
-            first = walk.position(seconds, _allow_memory(limits.GROWTH_BYTES) - before)
+        with _dying_if_closed(scheduler), ThreadPoolExecutor(1) as thread:
+            walk, first = thread.submit(_prepare, compiler, source).result()
         scheduler.send(first)
         while True:
             move: Move = scheduler.recv()
@@ -37,6 +34,17 @@ def serve(compiler: Compiler, source: Source, scheduler: Connection) -> None:
             scheduler.send(walk.follow(move))
     except Refused as refusal:
         scheduler.send(str(refusal))
+
+
+def _prepare(compiler: Compiler, source: Source) -> "tuple[_Walk, Position]":
+    """It gives way to the engine. On Linux that lowers this thread alone, and not later steps."""
+    os.nice(_COMPILING_NICENESS)
+    before = _allow_memory(limits.COMPILE_BYTES)
+    _allow_time(limits.COMPILE_SECONDS)
+    walk = _Walk(compiler.compile(source.kind, source.text), compiler, source.ignore_eos)
+    _allow_time(limits.BURST_SECONDS + _TRIAL_TOKENS * limits.TOKEN_SECONDS)
+    seconds = walk.trial()
+    return walk, walk.position(seconds, _allow_memory(limits.GROWTH_BYTES) - before)
 
 
 class _Walk:

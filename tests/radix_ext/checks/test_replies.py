@@ -158,3 +158,11 @@ def test_the_log_probabilities_of_the_prompt_and_of_named_tokens_are_offs(engine
     kept = log_probs("off")
     assert len(kept) == 4 + 2 * 16
     assert log_probs(STRICT | {"glimpse": 0.9}) == pytest.approx(kept, abs=engine.setup.tolerance)
+
+
+@overlap_or_not
+def test_a_stop_in_reasoning_that_the_model_opens_ends_nothing(engine):
+    kept = "<think>a < b; so</think>b"
+    case = Case([noise(0)], "off", tokens=40, forced=f"{kept}; a", sampling={"stop": ["<", ";"]})
+    replies = engine.generate_together([replace(case, vision=v) for v in ("off", mvw(2), STRICT)])
+    assert [reply["text"] for reply in replies] == [kept] * 3
