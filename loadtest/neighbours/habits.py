@@ -6,6 +6,7 @@ import itertools
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from gevent.pool import Group  # type: ignore[import-untyped]
 from PIL import Image
@@ -17,11 +18,11 @@ from loadtest.traffic.caller import Caller
 from loadtest.traffic.outcomes import FINISHED
 from lookaway.core.json_type import Json
 from lookaway.images.data_urls import encode_data_url
+from lookaway.protocol.chat import CHAT
 
 Act = Callable[[Caller], object]
 
 _CHOICES = 16
-_SMALL_IMAGE = (256, 192)
 _PARTS_OF_A_LONG_PROMPT = 16
 _BOOLEAN = {"type": "json_schema", "json_schema": {"name": "flag", "schema": {"type": "boolean"}}}
 
@@ -33,14 +34,15 @@ class Habit:
     """A user starts to act at most once in so many seconds."""
     well: Act
     badly: Act
+    starts_late: bool = False
 
 
 def habits(plan: Plan) -> dict[str, Habit]:
-    def long_answer(tokens: int, **fields: object) -> Json:
+    def long_answer(tokens: int, **fields: Any) -> Json:
         return chat(plan.scaled(tokens), ignore_eos=True, **fields)
 
     def choices(caller: Caller) -> None:
-        asking, body = Group(), long_answer(64)
+        asking, body = Group(), long_answer(32)
         try:
             asking.map(caller.stream, [body] * _CHOICES)
         finally:
@@ -51,7 +53,6 @@ def habits(plan: Plan) -> dict[str, Habit]:
 
     # No two grammars are alike, so that no cache has them.
     bounds = itertools.count(200)
-    small = _with_images(_SMALL_IMAGE)
     return {
         "grammars": Habit(
             2,
@@ -59,10 +60,12 @@ def habits(plan: Plan) -> dict[str, Habit]:
             lambda caller: caller.stream(chat(16, regex=rf"[a-z ]+{next(bounds)}\.")),
             lambda caller: caller.stream(chat(16, regex=rf"(\w+\s?){{1,{next(bounds)}}}\.")),
         ),
-        "thin-images": Habit(1, 15, small, _with_images((1, 40_000))),
-        "huge-images": Habit(1, 15, small, _with_images(*[(2048, 2048)] * 5)),
-        "choices": Habit(9, 5, choices, lambda caller: caller.stream(long_answer(64, n=_CHOICES))),
-        "idle-uploads": Habit(1024, 60, leave_connection_idle, stall_upload),
+        "thin-images": Habit(1, 30, _with_images((768, 128)), _with_images((1, 40_000))),
+        # These are too long for a prompt. An image in the twin would be work that they are not.
+        "huge-images": Habit(1, 5, _with_images(), _with_images(*[(2048, 2048)] * 32)),
+        "choices": Habit(9, 5, choices, lambda caller: caller.stream(long_answer(32, n=_CHOICES))),
+        # Late, or they would use up their key's places, and its other habits would all get a 429.
+        "idle-uploads": Habit(1024, 60, leave_connection_idle, stall_upload, starts_late=True),
         "grades": Habit(20, 2, _grading("3628800"), _grading("10000000!")),
         "unread-streams": Habit(
             8,
@@ -73,8 +76,8 @@ def habits(plan: Plan) -> dict[str, Habit]:
         "failing-requests": Habit(
             2,
             2,
-            lambda caller: caller.stream(_flag(fails=False)),
-            lambda caller: caller.stream(_flag(fails=True)),
+            lambda caller: _post(caller, CHAT, _flag(fails=False)),
+            lambda caller: _post(caller, CHAT, _flag(fails=True)),
         ),
         "batch": Habit(
             1,
@@ -85,7 +88,7 @@ def habits(plan: Plan) -> dict[str, Habit]:
     }
 
 
-def chat(tokens: int, *parts: Json, text: str = "What is 7 times 8?", **fields: object) -> Json:
+def chat(tokens: int, *parts: Json, text: str = "What is 7 times 8?", **fields: Any) -> Json:
     """Begins with a mark of its own, so that no cache has it."""
     content = [{"type": "text", "text": f"{secrets.token_hex(3)}. {text}"}, *parts]
     messages = [{"role": "user", "content": content}]
@@ -104,17 +107,18 @@ def _blank(size: tuple[int, int]) -> str:
 
 
 def _grading(answer: str) -> Act:
-    def grade(caller: Caller) -> None:
-        with caller.recording() as outcome:
-            caller.client.call("POST", "/v1/tutor/grade", json={"key": "12", "answer": answer})
-            outcome.status = FINISHED
+    return lambda caller: _post(caller, "/v1/tutor/grade", {"key": "12", "answer": answer})
 
-    return grade
+
+def _post(caller: Caller, path: str, body: Json) -> None:
+    with caller.recording() as outcome:
+        caller.client.call("POST", path, json=body)
+        outcome.status = FINISHED
 
 
 def _flag(fails: bool) -> Json:
     """The schema allows one word, so it cannot be met together with `min_tokens`."""
-    return chat(32, response_format=_BOOLEAN, **({"min_tokens": 24} if fails else {}))
+    return chat(32, response_format=_BOOLEAN) | ({"min_tokens": 24} if fails else {})
 
 
 def _batch(plan: Plan, parts: int, fails: bool) -> bytes:

@@ -25,7 +25,7 @@ class Plan:
     chats_per_second: float = 1
     lead_seconds: float = 5
     """The neighbour starts so much earlier."""
-    grace: float = 15
+    grace: float = 20
     """A small chat that is unfinished so long after the last could have started is an error."""
     scale: float = 1
     """Multiplies the neighbour's users, and the lengths of its prompts and answers."""

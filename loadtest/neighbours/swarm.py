@@ -47,7 +47,8 @@ class Neighbour(User):
 def run_phase(plan: Plan, phase: str, ours: Address, theirs: Address) -> dict[str, list[Outcome]]:
     """The outcomes of the small chats, and of each of the neighbour's habits."""
     lead, seconds = (0, plan.seconds / 3) if phase == ALONE else (plan.lead_seconds, plan.seconds)
-    kinds, counts = [], {}
+    kinds: list[type[Neighbour]] = []
+    counts = {}
     for name, habit in habits(plan).items():
         if phase != ALONE and name in plan.habits:
             counts[name] = count = plan.scaled(habit.users)
@@ -55,11 +56,11 @@ def run_phase(plan: Plan, phase: str, ours: Address, theirs: Address) -> dict[st
                 "caller": Caller(theirs, lead + seconds + plan.grace),
                 "act": habit.badly if phase == MISBEHAVING else habit.well,
                 "period": habit.period,
-                # Spread over half of the lead, so that they do not all act in step.
-                "starts": [lead / 2 * number / count for number in range(count)],
+                # Spread over a third of the lead, so that they do not all act in step.
+                "starts": [lead / 3 * (habit.starts_late + n / count) for n in range(count)],
             }
-            kinds.append(type(Neighbour)(name, (Neighbour,), fields))
-    runner = Environment(user_classes=kinds).create_local_runner()
+            kinds.append(type(name, (Neighbour,), fields))
+    runner = Environment(user_classes=list(kinds)).create_local_runner()
     runner.spawn_users(counts)
     gevent.sleep(lead)
     outcomes = {SMALL_CHATS: _small_chats(plan, Caller(ours, seconds))}

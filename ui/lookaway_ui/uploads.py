@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gradio.route_utils import GradioMultiPartParser
 from gradio.routes import file_upload_statuses
-from gradio_client.utils import strip_invalid_filename_characters
+from gradio_client.utils import strip_invalid_filename_characters  # type: ignore[import-untyped]
 from starlette.formparsers import MultiPartException
 from starlette.requests import Request
 
