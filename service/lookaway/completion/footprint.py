@@ -23,10 +23,11 @@ def estimate_footprint(
     request: ChatRequest, images: Sequence[PreparedImage], priority: int, tenant: str, routed: bool
 ) -> Footprint:
     pixels, choices = sum(image.cost.pixels for image in images), request.n or 1
+    copies = choices + 1 if choices > 1 else 1  # SGLang keeps the one that it copies from.
     text_tokens = len(_text(request.messages)) // _CHARACTERS_A_TOKEN
     return Footprint(
         priority,
-        image_bytes=pixels * _ENGINE_BYTES_A_PIXEL * choices,
+        image_bytes=pixels * _ENGINE_BYTES_A_PIXEL * copies,
         tokens=sum(image.cost.tokens for image in images) + text_tokens,
         parts=dict(_parts(request.messages, images, tenant)) if routed else {},
         tenant=tenant,

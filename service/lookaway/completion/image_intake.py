@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from cachetools import TTLCache
 
 from lookaway.completion.downloads import download
+from lookaway.core.errors import ImageError
 from lookaway.core.shares import FairQueue
 from lookaway.images.data_urls import decode_data_url, is_data_url
 from lookaway.images.files import ImageFile, ModelImage
+from lookaway.images.limits import TOO_LITTLE_MEMORY
 from lookaway.images.shrinking import Size
 from lookaway.protocol.chat import ImageUrl
 from lookaway.system.fair_threads import FairThreads
+from lookaway.system.memory import decoding_memory
 
 LOW_DETAIL_PIXELS = 512 * 512
 DOWNLOADS = 128
@@ -31,6 +34,7 @@ class MeasuredImage:
     budget: int
     size: Size
     """As the model will get it."""
+    decoding_bytes: int
     digest: bytes | None
     """Of a large one."""
 
@@ -46,6 +50,7 @@ class ImageIntake:
         self._small = FairThreads(min(cores, 8), "image")
         # Few, because a large image can take a gigabyte while it is decoded.
         self._large = FairThreads(min(max(cores // 2, 1), 4), "large-image")
+        self._decoding = FairQueue(decoding_memory())
         # Each turn of a chat brings its photos again.
         self._shrunk: TTLCache[object, ModelImage] = TTLCache(
             _CACHE_BYTES, _CACHE_SECONDS, getsizeof=lambda image: len(image.url)
@@ -61,14 +66,18 @@ class ImageIntake:
         if not is_data_url(source.url):
             async with self._downloads.hold(tenant):
                 content = await download(source.url, name, self._hosts, count_download)
-        return await self._small.run(tenant, _measure, content, name, budget)
+        measured = await self._small.run(tenant, _measure, content, name, budget)
+        if measured.decoding_bytes > self._decoding.shares.ceiling:
+            raise ImageError(f"{name} {TOO_LITTLE_MEMORY}")
+        return measured
 
     async def prepare(self, measured: MeasuredImage, tenant: str) -> ModelImage:
         if not measured.digest:
             return await self._small.run(tenant, measured.for_model)
         key = (tenant, measured.digest, measured.budget)
         if not (image := self._shrunk.get(key)):
-            image = await self._large.run(tenant, measured.for_model)
+            async with self._decoding.hold(tenant, measured.decoding_bytes):
+                image = await self._large.run(tenant, measured.for_model)
             if len(image.url) <= _CACHE_BYTES:
                 self._shrunk[key] = image
         return image
@@ -78,4 +87,5 @@ def _measure(source: bytes | str, name: str, budget: int) -> MeasuredImage:
     content = decode_data_url(source, name) if isinstance(source, str) else source
     file = ImageFile(content, name)
     digest = hashlib.sha256(content).digest() if file.pixels >= _LARGE_PIXELS else None
-    return MeasuredImage(content, name, budget, file.size_for_model(budget), digest)
+    size, decoding_bytes = file.size_for_model(budget), file.decoding_bytes(budget)
+    return MeasuredImage(content, name, budget, size, decoding_bytes, digest)

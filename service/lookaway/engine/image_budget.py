@@ -46,10 +46,9 @@ class ImageBudget:
         """The context bounds one copy of a request's images, but not a copy for each choice."""
         room = self._queue.shares.ceiling
         if footprint.choices > 1 and footprint.image_bytes > room:
-            most = max(room * footprint.choices // footprint.image_bytes, 1)
             raise LookawayError(
-                f"n: each choice needs a copy of the images, and the engine's memory holds {most}; "
-                "lower n, or send fewer or smaller images",
+                f"n: a copy of the images for each choice takes {footprint.image_bytes >> 20:,} "
+                f"MiB, and the engine has {room >> 20:,}; lower n, or send smaller images",
                 "n",
             )
 

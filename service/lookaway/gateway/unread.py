@@ -6,7 +6,6 @@ Waiting for a write to block would not do: the sockets' buffers can take megabyt
 import asyncio
 import socket
 import struct
-import time
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -20,7 +19,7 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 async def end_unread(connections: Collection[Any], seconds: float = UNREAD_SECONDS) -> None:
     """Until cancelled. `connections` is uvicorn's own set, which it keeps up to date."""
-    stalled: dict[Any, tuple[int, float]] = {}
+    stalled: dict[Any, tuple[int, int]] = {}
     while True:
         await asyncio.sleep(seconds / _LOOKS)
         earlier, stalled = stalled, {}
@@ -28,11 +27,11 @@ async def end_unread(connections: Collection[Any], seconds: float = UNREAD_SECON
             progress = _progress(connection)
             if not (progress and progress.unread):
                 continue
-            read, since = earlier.get(connection, (None, 0.0))
-            if read != progress.read:
-                since = time.monotonic()
-            stalled[connection] = progress.read, since
-            if time.monotonic() - since >= seconds:
+            # Counted, not timed, so that a pause of our own is not blamed on the reader.
+            read, looks = earlier.get(connection, (-1, 0))
+            looks = 0 if progress.read > read else looks + 1
+            stalled[connection] = max(progress.read, read), looks
+            if looks >= _LOOKS:
                 _abort(connection.transport)
             await asyncio.sleep(0)
 

@@ -14,6 +14,7 @@ from lookaway.core.errors import ImageError
 from lookaway.images.data_urls import encode_data_url
 from lookaway.images.limits import MAX_PIXELS as MAX_PIXELS
 from lookaway.images.limits import (
+    TOO_LITTLE_MEMORY,
     TOO_MANY_PIXELS,
     BoundedReader,
     PastLimit,
@@ -30,6 +31,9 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 FORMATS = ("PNG", "JPEG", "WEBP", "HEIF", "AVIF", "TIFF", "GIF", "BMP")
 _PHOTO_FORMATS = ("JPEG", "MPO", "HEIF", "AVIF")
+_BYTES_A_PIXEL = 7
+_COSTLY_FORMATS = {"WEBP": 12, "AVIF": 9, "HEIF": 9}
+"""Their decoders keep a copy of their own."""
 _PLAIN_EXTRA_BYTES, _PLAIN_READS = 1 << 16, 200
 
 
@@ -78,6 +82,13 @@ class ImageFile:
     def size_for_model(self, max_pixels: int) -> Size:
         """What either method will give, though it may be turned on its side."""
         return padded(fitted(self._size, max_pixels))
+
+    def decoding_bytes(self, max_pixels: int) -> int:
+        """About the most memory that either method takes."""
+        stored = self._stored
+        if stored.format in ("JPEG", "MPO") and not stored.info.get("progressive"):
+            return _BYTES_A_PIXEL * min(self.pixels, 4 * max_pixels)  # It decodes smaller.
+        return self.pixels * _COSTLY_FORMATS.get(str(stored.format), _BYTES_A_PIXEL)
 
     def as_shown(self, max_pixels: int) -> Image.Image:
         """Upright, in RGB, of at most `max_pixels`, and without metadata."""
@@ -128,7 +139,7 @@ def _explained(name: str) -> Iterator[None]:
     except Image.DecompressionBombError:
         raise ImageError(f"{name} {TOO_MANY_PIXELS}") from None
     except MemoryError:
-        raise ImageError(f"there is too little memory to read {name}; scale it down") from None
+        raise ImageError(f"{name} {TOO_LITTLE_MEMORY}") from None
     except Exception:  # On a damaged file, Pillow's readers raise errors of every kind.
         raise ImageError(
             f"{name} is damaged or not an image; save it as one of {', '.join(FORMATS)}"

@@ -24,6 +24,7 @@ class PastLimit(BaseException):
 
 
 TOO_MANY_PIXELS = f"has over {MAX_PIXELS // 10**6} megapixels; scale it down"
+TOO_LITTLE_MEMORY = "needs more memory than this machine has for decoding it; scale it down"
 
 
 class BoundedReader(io.BytesIO):

@@ -20,6 +20,7 @@ CHAT = "/v1/chat/completions"
 MAX_CHOICES = 16
 MAX_MESSAGES = 2048
 MAX_SEED = (1 << 63) - 1
+_MOST_OPTION_FIELDS = 100
 
 
 class _Tolerant(BaseModel):
@@ -173,6 +174,8 @@ class ChatRequest(Closed):
 
     def option(self, default: dict[str, Any]) -> VisionOption:
         raw = {} if self.vision is None else self.vision
+        if type(raw) is dict and len(raw) > _MOST_OPTION_FIELDS:
+            raise LookawayError("vision: it has too many fields; /docs lists them", "vision")
         try:
             return parse_option(default | raw if type(raw) is dict and "policy" not in raw else raw)
         except OptionError as error:

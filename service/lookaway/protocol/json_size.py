@@ -4,7 +4,7 @@ from lookaway.core.errors import LookawayError
 
 MAX_VALUES = 100_000
 _BYTES_A_VALUE = 64
-"""This many escapes or digits take about as long as one value."""
+"""This many escapes, digits or spaces take about as long as one value."""
 _PIECE_BYTES = 1 << 16
 
 
@@ -20,7 +20,7 @@ def require_few_values(body: bytes | bytearray) -> None:
             piece = piece.replace(b"\\\\", b"").replace(b'\\"', b"")
             start += piece.endswith(b"\\")  # What it escapes is the next piece's first byte.
         runs = piece.split(b'"') if b'"' in piece else [piece]
-        outside = b"".join(runs[in_string::2]).translate(None, b" \t\r\n")
+        outside = b"".join(runs[in_string::2])
         in_string ^= len(runs) % 2 == 0
         values += sum(map(outside.count, b",[{")) + (len(outside) + len(runs)) / _BYTES_A_VALUE
         if values > MAX_VALUES:

@@ -9,6 +9,8 @@ from lookaway.protocol.json_size import require_few_values
 from radix_ext.validation import explain
 
 _Path = tuple[int | str, ...]
+_MOST_ERRORS = 5000
+"""Listing more would hold up the event loop."""
 
 
 class Closed(BaseModel):
@@ -24,6 +26,8 @@ def parse[Schema: BaseModel](
         require_few_values(body)
         return schema.model_validate_json(body)
     except ValidationError as error:
+        if (count := error.error_count()) > _MOST_ERRORS:
+            raise LookawayError(f"the body has {count:,} faults; /docs lists its fields") from None
         problems = explain(
             error.errors(include_input=False, include_url=False, include_context=False),
             extra_forbidden="this field is not supported; remove it (/docs lists the fields)",

@@ -1,5 +1,6 @@
 """Refuses a model that this machine's memory cannot hold, before the kernel kills something."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
@@ -9,6 +10,7 @@ from lookaway.core.settings import Settings
 from lookaway.core.shares import WITH_RESERVE
 
 _GIB = 1 << 30
+_CGROUPS = Path("/sys/fs/cgroup")
 ENGINE_OVERHEAD = 2 * _GIB
 """SGLang's processes, a small KV pool and one image's activations."""
 
@@ -33,6 +35,11 @@ def image_memory(settings: Settings, on_gpu: bool) -> int:
     return _limit_within(available_memory() // (6 if on_gpu else 4), settings)
 
 
+def decoding_memory() -> int:
+    """For the large images that one lane is decoding."""
+    return available_memory() // 6
+
+
 def _limit_within(memory: int, settings: Settings) -> int:
     """With several keys, the reserve that is kept for the others must fit too."""
     if len(settings.api_keys) > 1:
@@ -41,8 +48,13 @@ def _limit_within(memory: int, settings: Settings) -> int:
 
 
 def available_memory() -> int:
-    available = psutil.virtual_memory().available
-    container_limit = Path("/sys/fs/cgroup/memory.max")
-    if container_limit.exists() and (limit := container_limit.read_text().strip()).isdigit():
-        return min(available, int(limit))
-    return available
+    return min([psutil.virtual_memory().available, *_cgroup_limits()])
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Of a container, and of a group below the root, as systemd's `MemoryMax` makes."""
+    own = Path(Path("/proc/self/cgroup").read_text().rpartition(":")[2].strip().lstrip("/"))
+    files = [_CGROUPS / group / "memory.max" for group in (own, *own.parents)]
+    for file in (*files, _CGROUPS / "memory/memory.limit_in_bytes"):
+        if file.exists() and (limit := file.read_text().strip()).isdigit():
+            yield int(limit)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 _BYTES_ACKED = struct.Struct("120xQ")
 """In `struct tcp_info`."""
+_SIOCOUTQNSD = 0x894B
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
 _ANY = 0xFFFFFFFF
 _REQUEST = struct.Struct("=IHH8xBB2xI4s16s16s4xII")
@@ -26,12 +27,19 @@ def read_progress(connection: socket.socket) -> Progress:
     """What another machine has acknowledged counts as read. It stops once its buffer is full."""
     info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _BYTES_ACKED.size)
     [acknowledged] = _BYTES_ACKED.unpack(info)
-    [queued] = struct.unpack("i", fcntl.ioctl(connection.fileno(), termios.TIOCOUTQ, bytes(4)))
-    at_peer = _waiting_at_local_peer(connection)
-    return Progress(acknowledged - at_peer, queued + at_peer)
+    queued, unsent = (_count(connection, request) for request in (termios.TIOCOUTQ, _SIOCOUTQNSD))
+    if (at_peer := _waiting_at_local_peer(connection)) is None:
+        return Progress(acknowledged, queued)
+    # What was sent has arrived, though its acknowledgement may be delayed.
+    unread = unsent + at_peer
+    return Progress(acknowledged + queued - unread, unread)
 
 
-def _waiting_at_local_peer(connection: socket.socket) -> int:
+def _count(connection: socket.socket, request: int) -> int:
+    return struct.unpack("i", fcntl.ioctl(connection.fileno(), request, bytes(4)))[0]
+
+
+def _waiting_at_local_peer(connection: socket.socket) -> int | None:
     """On loopback, acknowledgements come in steps of 64 KiB, and would hide a slow reader."""
     family, ends = connection.family, (connection.getpeername(), connection.getsockname())
     ports = struct.pack("!HH", *(end[1] for end in ends))
@@ -46,4 +54,4 @@ def _waiting_at_local_peer(connection: socket.socket) -> int:
         kind, waiting = _REPLY.unpack_from(kernel.recv(4096, socket.MSG_DONTWAIT))
         if kind == _SOCK_DIAG_BY_FAMILY:
             return waiting
-    return 0
+    return None

@@ -20,7 +20,7 @@ from tests.lookaway.gateway import test_life_cycle
 from tests.lookaway.gateway.test_life_cycle import assert_one_result_each, half_done_batch
 from tests.support.engine import mvw
 from tests.support.images import noise
-from tests.support.service import KEYS, LIMITS, Service, survivors, user, wait_for
+from tests.support.service import KEYS, LIMITS, OTHER_KEY, Service, survivors, user, wait_for
 
 STALL_SECONDS = 5
 TOKENS = "sglang_generation_tokens_total"
@@ -111,6 +111,7 @@ def test_more_than_five_requests_reach_a_replica_and_busy_ones_are_not_replaced(
         assert min(running) > 0
         with pytest.raises(openai.RateLimitError):
             service.chat(user("One too many"))
+        assert service.chat(user(noise(0)), key=OTHER_KEY, max_tokens=1).usage
         time.sleep(2 * STALL_SECONDS + 2)  # Past a probe of each engine, and its time limit.
         assert service.metric("running_requests") == 12
     assert service.engines() == engines

@@ -92,7 +92,7 @@ def test_a_scan_beside_a_photo(service):
     assert seen(service, noise(0).convert("1"), data_url(saved(noise(1), "HEIF")))[0] == 96
 
 
-@pytest.mark.parametrize("size", [(1, 1), (332, 27), (4096, 18)])
+@pytest.mark.parametrize("size", [(1, 1), (332, 27), (4096, 18), (1, 4000)])
 def test_odd_sizes_are_answered(service, size):
     assert seen(service, noise(0, *size))[0] > 0
 

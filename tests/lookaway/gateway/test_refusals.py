@@ -32,6 +32,7 @@ BAD_FIELDS = [
     ({"messages": [user("a" * 1_000_000)]}, "messages[0]", "too long for the context"),
     ({"messages": [user("a" * 9000)]}, None, "tokens) exceeds the maximum"),
     ({"vision": {"policy": "mvw", "afetr": 1}}, "vision.afetr", "unknown field"),
+    ({"vision": dict.fromkeys(map(str, range(101)))}, "vision", "too many fields"),
     ({"vision": "sometimes"}, "vision.policy", "'mvw'"),
     ({"max_tokens": 601}, "max_tokens", "at most 600"),
     ({"seed": 1 << 63}, "seed", "9223372036854775807"),

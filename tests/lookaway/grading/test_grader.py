@@ -1,6 +1,7 @@
 """The grader's processes, and their limits."""
 
 import asyncio
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -36,10 +37,27 @@ def test_a_hint_that_cannot_be_worked_out_is_withheld(grader):
     assert [asyncio.run(grader.may_reveal(Rubric(), "2", hint)) for hint in hints] == [False, True]
 
 
+def grading_processes():
+    found = set()
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            found |= {process} if "lookaway.grading.process" in process.cmdline() else set()
+    return found
+
+
+def test_a_process_serves_one_tenant_only(grader):
+    def started_by(tenant):
+        before = grading_processes()
+        assert verdict(grader.for_tenant(tenant), "2", "2") == "correct"
+        return len(grading_processes() - before)
+
+    started_by("a")
+    assert [started_by(tenant) for tenant in "ababc"] == [0, 1, 0, 0, 1]
+
+
 def test_a_killed_process_is_replaced(grader):
     verdict(grader, "2", "2")
-    family = psutil.Process().children(recursive=True)
-    victims = [p for p in family if p.is_running() and "lookaway.grading.process" in p.cmdline()]
+    victims = grading_processes()
     for process in victims:
         process.kill()
     assert victims
