@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import msgspec
-from jsonschema import SchemaError
+from jsonschema import SchemaError  # type: ignore[import-untyped]
 
 logger = logging.getLogger(__name__)
 

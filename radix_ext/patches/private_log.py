@@ -4,7 +4,6 @@ Any message may quote a request, so once the log is sealed it says only where ea
 """
 
 import faulthandler
-import functools
 import logging
 import os
 import re
@@ -67,14 +66,12 @@ def seal_log(*args: Any, **kwargs: Any) -> None:
 
     So a failure to start is still told in full.
     """
-    if os.environ.get(PRIVATE_VARIABLE) == "1":
-        _seal()
-
-
-@functools.cache
-def _seal() -> None:
+    root = logging.getLogger()
+    is_sealed = any(isinstance(each.formatter, PlaceOnly) for each in root.handlers)
+    if is_sealed or os.environ.get(PRIVATE_VARIABLE) != "1":
+        return
     log = os.fdopen(os.dup(sys.stderr.fileno()), "w")
-    handler, root = logging.StreamHandler(log), logging.getLogger()
+    handler = logging.StreamHandler(log)
     handler.setFormatter(PlaceOnly())
     handler.filters = [each for old in root.handlers for each in old.filters]
     root.handlers = [handler]

@@ -37,7 +37,7 @@ def isolate_grammars(create: Callable[[Scheduler], None], scheduler: Scheduler) 
 
 class IsolatingBackend(XGrammarGrammarBackend):
     def __init__(self, stock: XGrammarGrammarBackend):
-        vars(self).update(vars(stock))
+        self.__dict__.update(vars(stock))
         self._end_tokens = self.override_stop_tokens or self._tokenizer_info.stop_token_ids
         self._spawner = Spawner(self._vocabulary)
 

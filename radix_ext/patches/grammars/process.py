@@ -41,7 +41,7 @@ class Spawner:
                 [sys.executable, "-P", "-m", "radix_ext.patches.grammars.spawner"],
                 # Threads and their heaps would count against a worker's memory.
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"},
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 # Both libraries quote grammars there.
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

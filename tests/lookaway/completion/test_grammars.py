@@ -4,10 +4,10 @@ import json
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
-import httpx
 import jsonschema
 import openai
 import psutil
@@ -22,7 +22,7 @@ MARK = {
     "properties": {"mark": {"enum": ["right", "wrong"]}, "sure": {"type": "boolean"}},
     "required": ["mark", "sure"],
 }
-SLOW_TO_COMPILE = "root ::= (root root | [a-z]{1,99} | [^a]{99,999}){99,999}"
+SLOW_TO_COMPILE = "root ::= " + " | ".join(f'[a-z]+ "{n}" root' for n in range(3000))
 DRAFTING = {"policy": "checked", "after": 0, "tolerance": 1}
 
 
@@ -45,6 +45,18 @@ def workers(service):
     with suppress(psutil.Error):
         return [process for process in found if process.parent() in found]
     return found
+
+
+def suspend_compiling(service):
+    """A worker compiles in a second thread."""
+
+    def compiling():
+        with suppress(psutil.Error):
+            return [each for each in workers(service) if each.num_threads() > 1]
+
+    (worker,) = wait_for(compiling)
+    worker.suspend()
+    return worker
 
 
 def is_pending(number, process):
@@ -104,8 +116,7 @@ def test_a_costly_grammar_is_refused_and_holds_up_no_other_key(service):
 
     with ThreadPoolExecutor() as pool:
         refusal = pool.submit(costly)
-        (compiling,) = wait_for(lambda: workers(service))
-        compiling.suspend()
+        compiling = suspend_compiling(service)
         assert answer(service, key=OTHER_KEY, extra={"regex": "yes"}) == "yes"
         assert not refusal.done()
         compiling.resume()
@@ -114,11 +125,17 @@ def test_a_costly_grammar_is_refused_and_holds_up_no_other_key(service):
 
 def test_a_grammar_ends_with_its_senders_connection(service):
     body = {"messages": [BRIEF], "ebnf": SLOW_TO_COMPILE}
-    with ThreadPoolExecutor() as pool:
-        sent = pool.submit(service.http.post, "/v1/chat/completions", json=body, timeout=1)
-        (compiling,) = wait_for(lambda: workers(service))
-        compiling.suspend()  # So it has time left, which it will not get to use.
-        assert isinstance(sent.exception(), httpx.ReadTimeout)
+    with closing(HTTPConnection(service.url.removeprefix("http://"))) as sender:
+        sender.request("POST", "/v1/chat/completions", json.dumps(body), service.http.headers)
+        compiling = suspend_compiling(service)  # So it has time left, which it must not use.
     wait_for(lambda: is_pending(signal.SIGIO, compiling))
     compiling.resume()
     wait_for(lambda: not workers(service))
+
+
+def test_a_failed_grammar_stays_out_of_the_engines_log(service):
+    with pytest.raises(openai.BadRequestError, match="confidential"):
+        answer(service, extra={"ebnf": "root ::= confidential"})
+    log = "".join(path.read_text() for path in service.data_dir.rglob("engine.log"))
+    assert "ERROR at sglang.srt.managers.schedule_batch" in log
+    assert "confidential" not in log
