@@ -51,6 +51,8 @@ class Hook(NamedTuple):
 
 _SCHEDULER = "managers.scheduler.Scheduler"
 _ADDER = "managers.schedule_policy.PrefillAdder"
+_POLICY = "managers.schedule_policy.SchedulePolicy"
+_REQUEST = "managers.io_struct.GenerateReqInput"
 _BATCH = "managers.schedule_batch.ScheduleBatch"
 _REQ = "managers.schedule_batch.Req"
 _ITEM = "managers.schedule_batch.MultimodalDataItem"
@@ -92,23 +94,29 @@ PLUGIN = (
     Hook(f"{_TOKENIZER}.__init__", BEFORE, "hooks.verify_hooks"),
     Hook(f"{_SCHEDULER}.init_model_config", BEFORE, "hooks.verify_hooks"),
     Hook(f"{_SCHEDULER}.__init__", AFTER, "scheduler.state.attach_state"),
+    Hook("utils.stale_shm_cleanup.make_shm_name", CALL, "patches.shared_memory.name_segments"),
+    Hook("managers.load_snapshot.shm_path_for", AFTER, "patches.shared_memory.move_loads"),
     # In the order that a request meets them.
     Hook("utils.auth.decide_request_auth", AROUND, "patches.tenants.require_key_everywhere"),
+    Hook(f"{_REQUEST}._handle_parallel_sampling", AROUND, "patches.choices.keep_media_together"),
     Hook(f"{_ITEM}.set_pad_value", AROUND, "patches.image_hashes.hash_with_grid"),
     Hook(f"{_TOKENIZER}._send_one_request", BEFORE, "checks.draws.seed_each_choice"),
     Hook(f"{_SCHEDULER}._create_generation_req", AROUND, "scheduler.arrival.create_req"),
     Hook(_REQ, SUBCLASS, "kv.view.VisionReq"),
-    Hook(f"{_SCHEDULER}._add_request_to_queue", BEFORE, "patches.tenants.salt_embeddings"),
+    Hook(f"{_REQ}.extend_image_inputs", BEFORE, "patches.tenants.salt_embeddings"),
     Hook(f"{_SCHEDULER}._add_request_to_queue", BEFORE, "scheduler.arrival.open_view"),
     Hook(f"{_SCHEDULER}._should_defer_prefill", BEFORE, "scheduler.step.change_views"),
     Hook(f"{_SCHEDULER}._should_defer_prefill", BEFORE, "scheduler.rounds.check_drafts"),
-    Hook(f"{_SCHEDULER}._should_defer_prefill", AFTER, "scheduler.preemption.prefill_at_once"),
+    Hook(f"{_SCHEDULER}._should_defer_prefill", AFTER, "scheduler.queue.let_urgent_in"),
+    Hook(f"{_POLICY}.calc_priority", AFTER, "scheduler.queue.order_fairly"),
+    Hook(f"{_ADDER}.preempt_to_schedule", AROUND, "scheduler.preemption.preempt_later"),
     Hook(f"{_FORWARD_BATCH}.init_new", AROUND, "scheduler.positions.keep_positions"),
     Hook(f"{_FORWARD_BATCH}.init_new", AFTER, "checks.draws.plan_draws"),
     # Of hooks on one target, the first is the innermost.
     Hook(f"{_ADDER}.add_one_req", AROUND, "scheduler.admission.admit_on_forecast"),
-    Hook(f"{_ADDER}.add_one_req", AROUND, "scheduler.preemption.preempt_for_slots"),
+    Hook(f"{_ADDER}.add_one_req", AROUND, "scheduler.preemption.preempt_for_room"),
     Hook(f"{_ADDER}.add_one_req", AROUND, "scheduler.replay.add_first_chunk"),
+    Hook(f"{_ADDER}.add_one_req", AROUND, "scheduler.queue.keep_pass_short"),
     Hook(f"{_ADDER}.add_chunked_req", AROUND, "scheduler.replay.add_next_chunk"),
     Hook(f"{_BATCH}.prepare_for_extend", AFTER, "patches.penalties.recall_outputs"),
     Hook(f"{_BATCH}.prepare_for_extend", AFTER, "scheduler.bookkeeping.record_hits"),

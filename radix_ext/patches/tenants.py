@@ -5,16 +5,18 @@ from collections.abc import Callable
 from typing import Any
 
 from sglang.srt.managers.mm_utils import data_hash
-from sglang.srt.managers.schedule_batch import Req
-from sglang.srt.managers.scheduler import Scheduler
+from sglang.srt.managers.schedule_batch import MultimodalInputs, Req
 
 from radix_ext.settings import PRIVATE_VARIABLE
 
 
-def salt_embeddings(scheduler: Scheduler, req: Req, is_retracted: bool = False) -> None:
-    """`cache_salt` splits only the tree. A cached embedding would reveal another tenant's image."""
-    if req.cache_salt and req.multimodal_inputs and not req.output_ids:
-        for item in req.multimodal_inputs.mm_items:
+def salt_embeddings(req: Req, inputs: MultimodalInputs) -> None:
+    """`cache_salt` splits only the tree. A cached embedding would reveal another tenant's image.
+
+    Runs once, as the request gets its images, so that whatever derives from a hash has the salt.
+    """
+    if req.cache_salt:
+        for item in inputs.mm_items:
             item.hash = data_hash(f"{item.hash} {req.cache_salt}".encode())
 
 

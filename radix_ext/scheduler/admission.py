@@ -1,12 +1,11 @@
 """Admits requests on a forecast that knows of releases and revisits.
 
 SGLang reserves a share of each request's `max_new_tokens`. That is too much while images are about
-to leave, and too little once they have: a request that ends then frees no image. The queue's order
-stays SGLang's, so no request is passed over.
+to leave, and too little once they have: a request that ends then frees no image.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from sglang.srt.managers.schedule_batch import Req
 from sglang.srt.managers.schedule_policy import AddReqResult, PrefillAdder
@@ -16,7 +15,7 @@ from radix_ext.kv.context import Context
 from radix_ext.kv.image_keys import images_of
 from radix_ext.kv.view import View, view_of
 from radix_ext.policy.forecast import Outlook, slots_to_reserve
-from radix_ext.scheduler.batch import load_of, steps_during_prefill
+from radix_ext.scheduler.batch import load_of, steps_during_prefill, tokens_to_prefill
 from radix_ext.scheduler.intake import prompt_of
 from radix_ext.scheduler.state import state_of
 
@@ -24,9 +23,9 @@ _LAG_STEPS = 2
 """Under overlap scheduling, slots come back this much after the step that frees them."""
 
 
-def _spare_slots(adder: PrefillAdder, req: Req) -> float:
+def _spare_slots(adder: PrefillAdder, req: Req, running: Sequence[Req]) -> float:
     """What SGLang reserves for the batch with `req` in it, less what the forecast does."""
-    running, joining = adder.running_batch.reqs, [*adder.can_run_list, req]
+    joining = [*adder.can_run_list, req]
     state = state_of(adder.tree_cache)
     scheduler = state.scheduler
     views = [view for view in map(view_of, (*running, *joining)) if view]
@@ -88,6 +87,17 @@ def _absences(view: View, age: int, checks_pay: bool) -> list[range]:
     return view.schedule.absences() if view.schedule else []
 
 
+def forecast_margin(
+    adder: PrefillAdder, req: Req, running: Sequence[Req], has_chunked_req: bool, freed: int = 0
+) -> float:
+    """The slots to add to SGLang's budget for `req`, beside `running` and with `freed` more."""
+    # An idle engine takes what fits. SGLang's reserve is what keeps a second chunked request out.
+    busy = adder.can_run_list or running
+    fits_now = tokens_to_prefill(req) < adder.memory_budget.remaining_current + freed
+    spare = _spare_slots(adder, req, running) if busy and fits_now else 0
+    return min(spare, 0) if has_chunked_req else spare
+
+
 def admit_on_forecast(
     add_one_req: Callable[..., AddReqResult],
     adder: PrefillAdder,
@@ -95,14 +105,8 @@ def admit_on_forecast(
     has_chunked_req: bool,
     truncation_align_size: int | None,
 ) -> AddReqResult:
-    budget, spare = adder.memory_budget, 0.0
-    # An idle engine takes what fits. SGLang's reserve is what keeps a second chunked request out.
-    busy = adder.can_run_list or not adder.running_batch.is_empty()
-    fits_now = len(req.full_untruncated_fill_ids) - req.prefix_len < budget.remaining_current
-    if busy and fits_now:
-        spare = _spare_slots(adder, req)
-    if has_chunked_req:
-        spare = min(spare, 0)
+    budget = adder.memory_budget
+    spare = forecast_margin(adder, req, adder.running_batch.reqs, has_chunked_req)
     budget.total_offset -= spare
     try:
         return add_one_req(adder, req, has_chunked_req, truncation_align_size)

@@ -43,6 +43,11 @@ def promised_slots(scheduler: Scheduler, running_batch: ScheduleBatch) -> dict[R
     return {req: ceil_align(tokens, scheduler.page_size) + len(running_batch.reqs) * beside}
 
 
+def tokens_to_prefill(req: Req) -> int:
+    """Once SGLang has matched its prefix."""
+    return len(req.full_untruncated_fill_ids) - req.prefix_len
+
+
 def steps_during_prefill(scheduler: Scheduler, tokens: int) -> int:
     """The others go on decoding beside or between a prompt's chunks."""
     chunks = 1 + ceil_div(tokens, scheduler.chunked_prefill_size or scheduler.max_req_len)

@@ -44,10 +44,12 @@ def divert_to_drafts(
 def penalise_token_in_flight(cumulate: Callable[..., None], batch: ScheduleBatch) -> None:
     """SGLang counts the last of `output_ids`. That lags under overlap, and is never a draft's."""
     state = state_of(batch.tree_cache)
-    if state.intake.refusal:
+    scheduler = state.scheduler
+    lags = scheduler.enable_overlap and scheduler.spec_algorithm.is_none()
+    if state.intake.refusal and not lags:
         return cumulate(batch)
-    state.scheduler.schedule_stream.wait_stream(state.scheduler.forward_stream)
-    fed = state.scheduler.future_map.output_tokens_buf[batch.req_pool_indices[: len(batch.reqs)]]
+    scheduler.schedule_stream.wait_stream(scheduler.forward_stream)
+    fed = scheduler.future_map.output_tokens_buf[batch.req_pool_indices[: len(batch.reqs)]]
     return batch.sampling_info.penalizer_orchestrator.cumulate_output_tokens(fed.long())
 
 

@@ -9,6 +9,7 @@ from radix_ext.settings import HOST_VARIABLE
 
 POOL_TOKENS = 2048
 CHUNK_TOKENS = 128
+_RANKED = {"enable_priority_scheduling": True}
 _RETRACT = {"SGLANG_TEST_RETRACT": "1", "SGLANG_TEST_RETRACT_INTERVAL": "5"}
 _NO_HOST = {HOST_VARIABLE: "0"}
 _SMALL_HOST = {HOST_VARIABLE: "1"}
@@ -45,6 +46,10 @@ class Setup:
     @property
     def caches(self):
         return not self.options.get("disable_radix_cache")
+
+    @property
+    def has_priorities(self):
+        return "enable_priority_scheduling" in self.options
 
     @property
     def forces_retraction(self):
@@ -88,8 +93,8 @@ class Setup:
 
 
 _VARIANTS = [
-    ("plain", "qwen3", {"enable_priority_scheduling": True}, _VIDEO | _NO_EMBEDDING_CACHE),
-    ("page16-retracting", "qwen3", {"page_size": 16}, _RETRACT | _NO_EMBEDDING_CACHE),
+    ("plain", "qwen3", _RANKED, _VIDEO | _NO_EMBEDDING_CACHE),
+    ("page16-retracting", "qwen3", {"page_size": 16, **_RANKED}, _RETRACT | _NO_EMBEDDING_CACHE),
     ("page64", "qwen2.5", {"page_size": 64}, _NO_HOST),
     (
         "no-overlap-retracting",
@@ -97,7 +102,7 @@ _VARIANTS = [
         {"disable_overlap_schedule": True, "prefill_decode_interval": 2},
         _RETRACT | _NO_HOST,
     ),
-    ("mixed-chunk", "qwen3", {"enable_mixed_chunk": True}, {}),
+    ("mixed-chunk", "qwen3", {"enable_mixed_chunk": True, **_RANKED}, {}),
     (
         "no-cache-no-chunks",
         "qwen3",
@@ -116,7 +121,7 @@ PLAIN = RANDOM_SETUPS[0]
 
 _OTHER_FAMILIES = {
     "qwen2": {},
-    "qwen3.5": {},
+    "qwen3.5": _RANKED,
     "kimi": {"trust_remote_code": True, "page_size": 16},
     "mllama": {"page_size": 16, "mm_attention_backend": "sdpa"},
 }

@@ -1,21 +1,18 @@
-from types import SimpleNamespace
+"""One tenant's cached embeddings are of no use to another."""
 
-import torch
-from sglang.srt.managers.schedule_batch import Modality, MultimodalDataItem
+import pytest
 
-from radix_ext.patches.tenants import salt_embeddings
-
-
-def embedding_key(cache_salt):
-    item = MultimodalDataItem(modality=Modality.IMAGE, feature=torch.ones(4, 4))
-    item.set_pad_value()
-    inputs = SimpleNamespace(mm_items=[item])
-    salt_embeddings(
-        None, SimpleNamespace(cache_salt=cache_salt, multimodal_inputs=inputs, output_ids=[])
-    )
-    return item.hash
+from tests.support.engine import Case, tvc
+from tests.support.images import noise
+from tests.support.setups import on
 
 
-def test_tenants_share_no_cached_embedding():
-    assert embedding_key("a") == embedding_key("a")
-    assert len({embedding_key(salt) for salt in ("a", "b", None)}) == 3
+@on(where=lambda setup: setup.name.endswith("page64"))
+@pytest.mark.parametrize(("vision", "digest"), [(None, "aa"), (tvc(3, after=1), "bb")])
+def test_tenants_share_no_embedding(engine, vision, digest):
+    """Two images claim one hash, so a hit in the cache shows as the other image's answer."""
+    first, second = (Case([noise(seed, 448, 224)], vision) for seed in (0, 1))
+    engine.assert_exact(first, engine.generate(first, cache_salt="a", mm_hashes=[digest]))
+    engine.assert_exact(second, engine.generate(second, cache_salt="b", mm_hashes=[digest]))
+    engine.post("/flush_cache?timeout=30")
+    engine.assert_exact(first, engine.generate(second, cache_salt="a", mm_hashes=[digest]))

@@ -1,4 +1,5 @@
-"""Seeded mixes of arrivals, shared images, glimpses, revisits, checks, aborts and retractions.
+"""Seeded mixes of arrivals, shared images, glimpses, revisits, checks, aborts, retractions and
+tenants.
 
 SGLang checks free + cached + live = total at every step, and stops if it fails.
 """
@@ -11,6 +12,8 @@ from lookaway.bench.random_weights.qwen import IMAGE
 from tests.support.engine import Case, chat_prompt, checked, mvw, restore, tvc
 from tests.support.images import noise
 from tests.support.setups import CHECKED_SETUPS, RANDOM_SETUPS, on
+
+SENDERS = [{"cache_salt": tenant, "priority": rank} for tenant in "aab" for rank in (0, 20, 20)]
 
 
 def draw_case(rng, gallery, setup):
@@ -47,7 +50,8 @@ def test_every_reply_matches_the_reference(engine):
 
     def run(rid, case, arrival, abort_at):
         time.sleep(arrival)
-        for reply in engine.stream(engine.body(case) | {"rid": rid}):
+        sender = random.Random(rid).choice(SENDERS) if engine.setup.has_priorities else {}
+        for reply in engine.stream(engine.body(case) | {"rid": rid} | sender):
             if abort_at is not None and len(reply["output_ids"]) > abort_at:
                 engine.post("/abort_request", {"rid": rid})
                 abort_at = None

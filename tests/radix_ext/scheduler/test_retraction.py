@@ -68,7 +68,7 @@ def test_abort_after_withdrawal_leaves_nothing_held(engine, retract_first):
     engine.wait_until_nothing_is_held()
 
 
-@on(where=lambda setup: setup.options.get("enable_priority_scheduling"))
+@on(where=lambda setup: setup.name.endswith("plain"))
 def test_requests_that_make_way_for_an_urgent_one(engine):
     visions = [mvw(5), restore(3, 20, 150), tvc(10, after=4), "off", checked(tolerance=1e30)]
     cases = [Case([noise(seed)], vision, tokens=300) for seed, vision in enumerate(visions)]
