@@ -7,6 +7,7 @@ import os
 import re
 import secrets
 import shutil
+import signal
 import tempfile
 import time
 from collections.abc import Mapping
@@ -14,16 +15,17 @@ from pathlib import Path
 from typing import Self
 
 import httpx
-import psutil
 
 from lookaway.core.errors import EngineError
 from lookaway.engine import log as engine_log
+from lookaway.engine.flags import as_flags
 from lookaway.protocol.address import Address
 from lookaway.system.ports import reserve_port, url_of
 from lookaway.system.processes import kill_group, start_python
+from lookaway.system.scratch import SHARED_MEMORY, scratch_folder
 from radix_ext.cpu import OPENMP_DEFAULTS
 from radix_ext.policy.profiles import Profile
-from radix_ext.settings import FORK_VARIABLE, PRIVATE_VARIABLE
+from radix_ext.settings import FORK_VARIABLE, PRIVATE_VARIABLE, SHARED_FOLDER_VARIABLE
 
 # What the `sglang` script runs. Collecting garbage would add a fifth to its imports, so that waits
 # until SGLang applies `gc_threshold`.
@@ -32,7 +34,7 @@ WITHOUT_PLUGIN = "the engine ran without radix_ext; unset SGLANG_PLUGINS or add 
 _OUT_OF_MEMORY = re.compile(
     r"MemoryError|out of memory|(?:cannot|can't|unable to) allocate|failed to map segment"
     r"|leave no GPU memory|not enough memory|memory allocation.* failed|bad_alloc"
-    r"|exit code: -9|can't start new thread",
+    r"|can't start new thread",
     re.IGNORECASE,
 )
 _ERROR_LINE = re.compile(r"^(?:[\w.]*(?:Error|Exception)|radix_ext|sglang serve: error): .*", re.M)
@@ -62,9 +64,11 @@ class Replica:
     ):
         self.log_path = Path(tempfile.mkdtemp(prefix="lookaway-engine-", dir=parent), "engine.log")
         self._keep_log = False
+        self._survived = self._logged = 0
+        self._held = contextlib.ExitStack()
         # In memory, because the engine maps its metrics' files, and a full disk would kill it.
-        self._folder = Path(tempfile.mkdtemp(prefix="lookaway-engine-", dir="/dev/shm"))
-        self._reservation = reserve_port(host)
+        self._folder = self._held.enter_context(scratch_folder(SHARED_MEMORY))
+        self._reservation = self._held.enter_context(reserve_port(host))
         port, key = self._reservation.getsockname()[1], secrets.token_hex(24)
         self.address = Address(url_of(self._reservation), key)
         options = {
@@ -82,6 +86,8 @@ class Replica:
         own = {
             FORK_VARIABLE: "1",
             PRIVATE_VARIABLE: "1",
+            SHARED_FOLDER_VARIABLE: str(self._folder),
+            "TMPDIR": str(self._held.enter_context(scratch_folder())),
             "PROMETHEUS_MULTIPROC_DIR": str(self._folder),
             # By default the ranks meet at a TCP port that torch opens on every interface.
             "SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE": f"file://{self._folder / 'ranks'}",
@@ -91,7 +97,7 @@ class Replica:
         }
         with self.log_path.open("wb") as log:
             self.process = start_python(
-                ["-c", _SGLANG, "serve", "--model-type=llm", *_flags(options)],
+                ["-c", _SGLANG, "serve", "--model-type=llm", *as_flags(options)],
                 env={**OPENMP_DEFAULTS, **os.environ, **own, **(env or {})},
                 stdout=log,
                 stderr=log,
@@ -117,41 +123,27 @@ class Replica:
             time.sleep(0.05)
         raise self.failure()
 
+    def note_alive(self) -> None:
+        """What it had logged by the previous call did not stop it."""
+        self._survived, self._logged = self._logged, self.log_path.stat().st_size
+
     def failure(self) -> EngineError:
         """Why the engine stopped, as its log tells it."""
         self._keep_log = True
-        log = self.log_path.read_text(errors="replace")
+        log = self.log_path.read_bytes()[self._survived :].decode(errors="replace")
         if _OUT_OF_MEMORY.search(log):
             cause = "too little memory for the engine; free some, or choose a smaller model"
-        elif errors := _ERROR_LINE.findall(log):
+        elif "exit code: -9" not in log and (errors := _ERROR_LINE.findall(log)):
             cause = f"the engine stopped: {errors[0]:.300}"
-        else:
+        elif "exit code: -9" in log or self.process.poll() == -signal.SIGKILL:
             cause = "the engine was killed, perhaps for lack of memory"
+        else:
+            cause = f"the engine stopped with status {self.process.poll()}"
         return EngineError(f"{cause} (log: {self.log_path})")
 
     def stop(self) -> None:
         self.client.close()
-        self._remove_shared_files()
         kill_group(self.process)
-        self._reservation.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._held.close()
         if not self._keep_log:
             shutil.rmtree(self.log_path.parent, ignore_errors=True)
-
-    def _remove_shared_files(self) -> None:
-        """SGLang never removes the file through which its schedulers publish their loads."""
-        with contextlib.suppress(psutil.Error):
-            for child in psutil.Process(self.process.pid).children():
-                for file in child.open_files():
-                    if file.path.startswith("/dev/shm/sglang_loads_"):
-                        Path(file.path).unlink(missing_ok=True)
-
-
-def _flags(options: Mapping[str, object]) -> list[str]:
-    flags = []
-    for name, value in options.items():
-        if value is not False:
-            flags.append(f"--{name.replace('_', '-')}")
-        if not isinstance(value, bool):
-            flags.append(value if isinstance(value, str) else json.dumps(value))
-    return flags

@@ -99,7 +99,7 @@ class Supervisor(Engines):
         self._assignment = assignment = Assignment(
             replica.address, asyncio.get_running_loop().create_future()
         )
-        watch = asyncio.create_task(self._start_and_watch())
+        watch = asyncio.create_task(self._start_and_watch(replica))
         try:
             while replica.process.poll() is None and not watch.done():
                 await asyncio.wait([watch], timeout=0.1)
@@ -172,7 +172,7 @@ class Supervisor(Engines):
                 return await response.text()
         return ""
 
-    async def _start_and_watch(self) -> None:
+    async def _start_and_watch(self, replica: Replica) -> None:
         while not (model := await self._served_model()):
             await asyncio.sleep(0.05)
         await self._warm_up()
@@ -204,6 +204,7 @@ class Supervisor(Engines):
                 async with self._call("GET", "/health_generate", timeout=timeout) as response:
                     if not response.ok:
                         break
+                replica.note_alive()
         raise EngineError(f"the engine was silent for {self._settings.stall_seconds} s")
 
     async def _served_model(self) -> dict[str, Any] | None:

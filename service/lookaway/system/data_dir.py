@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from lookaway.core.errors import LookawayError
+from lookaway.system.scratch import sweep
 
 UPLOADS_PREFIX = "lookaway-uploads-"
 
@@ -20,7 +21,7 @@ def make_data_dir(folder: Path) -> None:
 
 
 def claim_data_dir(folder: Path) -> Path:
-    """Locks it until this process ends, and removes the uploads of a service that was killed.
+    """Locks it until this process ends, and removes what a killed service has left.
 
     Returns a short name for it: the path of a Unix socket may have only 107 bytes.
     """
@@ -32,6 +33,7 @@ def claim_data_dir(folder: Path) -> Path:
         raise _unusable(folder, "another service uses it") from None
     for uploads in folder.glob(f"{UPLOADS_PREFIX}*"):
         shutil.rmtree(uploads, ignore_errors=True)
+    sweep()
     return Path(f"/proc/self/fd/{descriptor}")
 
 

@@ -5,12 +5,15 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import openai
 import pytest
 
+from radix_ext.settings import SHARED_FOLDER_VARIABLE
 from tests.support.engine import mvw
 from tests.support.images import noise
 from tests.support.service import KEY, LOOKAWAY, Service, survivors, user, wait_for
@@ -171,6 +174,27 @@ def test_a_second_service_cannot_have_the_data_directory(service):
     )
 
 
+def strand_pixels(service, pool):
+    """Stops the scheduler, so that a decoded image stays in shared memory on its way there."""
+    [engine] = service.engines()
+    folder = Path(engine.environ()[SHARED_FOLDER_VARIABLE])
+    service.child("sglang::scheduler").suspend()
+    pool.submit(service.chat, user(noise(0)))
+    return wait_for(lambda: set(folder.parent.glob(f"{folder.name}.sgl_mm_*")))
+
+
+def temporary_files(service):
+    """Those that the engine's processes have open, mapped or bound."""
+    [engine] = service.engines()
+    paths = set()
+    for process in (engine, *engine.children(recursive=True)):
+        paths |= {file.path for file in (*process.open_files(), *process.memory_maps())}
+        paths |= {connection.laddr for connection in process.net_connections("unix")}
+    ours = (Path(__file__).parents[3], service.model, service.data_dir, sys.prefix)
+    temporary = (Path(path) for path in paths if path.startswith(("/dev/shm/", "/tmp/")))
+    return {path for path in temporary if not any(map(path.is_relative_to, ours))}
+
+
 @pytest.mark.last
 def test_no_child_outlives_sigkill_and_a_batch_does(service):
     service.slow_down(0.05)
@@ -178,9 +202,12 @@ def test_no_child_outlives_sigkill_and_a_batch_does(service):
     batch, family = half_done_batch(service), service.process.children(recursive=True)
     for word in ("lookaway_ui", "sglang::scheduler", "redis-server", "grading.process"):
         assert service.child(word) in family
-    service.kill()
+    with ThreadPoolExecutor() as pool:
+        files = temporary_files(service) | strand_pixels(service, pool)
+        service.kill()
     assert survivors(family) == []
     service.start()
+    assert list(filter(Path.exists, files)) == []
     wait_for(lambda: service.metric("store_up"))
     assert_one_result_each(service, batch)
 
@@ -193,6 +220,7 @@ def test_a_dead_engine_fails_its_requests_and_is_replaced(service):
         plain = pool.submit(service.chat, user("Well?"))
         stream = service.chat(user("Well?"), stream=True)
         wait_for(lambda: service.metric("running_requests", policy="auto") == 2)
+        files = temporary_files(service) | strand_pixels(service, pool)
         service.child("sglang::scheduler").kill()
         service.child("lookaway_ui").kill()
         with pytest.raises(openai.APIError, match="the engine stopped"):
@@ -203,6 +231,7 @@ def test_a_dead_engine_fails_its_requests_and_is_replaced(service):
     service.wait_until_ready()
     assert service.chat(user("Well?"), max_tokens=3).usage.completion_tokens == 3
     assert service.metric("engine_restarts_total") == 1
+    assert list(filter(Path.exists, files)) == []
     assert service.http.get(service.page_url).is_success
     assert_one_result_each(service, batch)
 

@@ -107,7 +107,7 @@ def test_logs_hold_no_prompts_images_or_keys(service):
         with pytest.raises(openai.BadRequestError):
             service.chat(question, extra=fields)
     engine_logs = "".join(log.read_text() for log in service.data_dir.glob("*/engine.log"))
-    assert "ERROR at sglang.srt." in engine_logs
+    assert "ERROR at sglang.srt.managers.schedule_batch" in engine_logs
     replica_key = service.replica().headers["authorization"].split()[1]
     for private in ("a secret", "base64", KEY, replica_key):
         assert private not in engine_logs + service.output()
