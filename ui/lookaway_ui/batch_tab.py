@@ -79,7 +79,8 @@ def draw_batch_tab(api_url: str, card: ModelCard) -> None:
                 }
                 try:
                     for _ in run.steps(client, client.model_card()):
-                        yield {progress: _bar(run.done, total) + notes}
+                        waiting = f"<p>{html.escape(run.waiting)}</p>" if run.waiting else ""
+                        yield {progress: _bar(run.done, total) + waiting + notes}
                 finally:
                     run.cancel(client)
             results = run.results()

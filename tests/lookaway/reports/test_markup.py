@@ -58,3 +58,12 @@ def test_any_text_gives_one_line_with_only_our_tags_and_every_mark(text, places)
     assert rendered.count(MARK) == len(places)
     allowed = "div|p|br|em|strong|code|pre|ul|ol|li|h\\d|hr|blockquote|mark|table|t[hrd]\\w*|tbody"
     assert "<" not in re.sub(rf"</?({allowed})( [\w]+=\"[^\"<]*\")*>", "", rendered)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [(r"\[a \\[2pt] b\]", r"««a \\[2pt] b»"), (r"\[1 \[2\]", "[1 ««2»")],
+)
+def test_a_formula_ends_at_the_next_opening_but_not_at_a_line_break(text, shown):
+    """So no text is scanned again for each opening in it."""
+    assert plain(to_html(text)) == shown
