@@ -5,6 +5,7 @@ import pickle
 import socket
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
@@ -49,8 +50,8 @@ class Spawner:
         self._send(self._vocabulary())
 
     def _send(self, content: object, *files: int) -> None:
-        """In a file of memory, since a socket would block until the other end had read it."""
-        with os.fdopen(os.memfd_create("grammar"), "w+b") as file:
+        """In a file with no name, since a socket would block until the other end had read it."""
+        with tempfile.TemporaryFile() as file:
             pickle.dump(content, file)
             file.seek(0)
             socket.send_fds(self._socket, [b"."], [file.fileno(), *files])

@@ -22,7 +22,7 @@ class Limiter:
         return self._body_bytes.total
 
     @contextmanager
-    def admit(self, tenant: str = "") -> Iterator["Reservation"]:
+    def admit(self, tenant: str) -> Iterator["Reservation"]:
         reservation = Reservation(tenant, self._requests, self._body_bytes)
         reservation.take(requests=1)
         try:

@@ -70,7 +70,7 @@ def test_traffic(evaluate, tmp_path, capsys):
     bodies = {
         "dots": {"messages": [user(noise(0), "count the dots <script>")], "temperature": 0},
         "tool": {"messages": [user(noise(1), "use the tool")], "tools": tools, "model": "gpt-4o"},
-        "stop": {"messages": [user(noise(2), "about pens")], "stop": "Thought 4", "n": 2},
+        "stop": {"messages": [user(noise(2), "about pens")], "stop": "two,", "n": 2},
         "text": {"messages": [user("ramble")], "seed": 5},
         "damaged": {"messages": [user({"url": "data:image/png;base64,AAAA"}, "ramble")]},
     }
@@ -82,7 +82,7 @@ def test_traffic(evaluate, tmp_path, capsys):
     found = answers(tmp_path)
     for policy in ("off", "checked:after=0,tolerance=1"):
         assert found[policy, "tool"]["tool_calls"] == 'add{"a": 2, "b": 3}'
-        assert found[policy, "stop"]["reasoning"] == "Thought 1; Thought 2; Thought 3; "
+        assert found[policy, "stop"]["reasoning"] == "".join(f"Thought {n}; " for n in range(1, 9))
         assert found[policy, "text"]["seed"] == 5
 
     blind, exact = (summary["policies"][n] for n in ("mvw:after=0", "checked:after=0,tolerance=1"))
