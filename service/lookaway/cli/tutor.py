@@ -1,7 +1,6 @@
 """Solves, hints at or marks many problems, and writes a report and a table of the results."""
 
 import argparse
-import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import get_args
@@ -24,6 +23,7 @@ from lookaway.reports.tutor_results import summary, write_outputs
 from lookaway.runs.batch_run import Run
 from lookaway.runs.batch_service import BatchService
 from lookaway.runs.journal import open_journal
+from lookaway.system.scratch import scratch_folder
 from lookaway.tutor.schema import Task
 
 
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     if vision := vision_from(args):
         defaults["vision"] = vision
     with ExitStack() as held:
-        scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
+        scratch = held.enter_context(scratch_folder())
         problems = read_problems(path, defaults, scratch, skip=out)
         problems.print_notes()
         journal = held.enter_context(closing(open_journal(out, OUTPUTS)))

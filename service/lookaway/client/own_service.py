@@ -4,15 +4,14 @@ import json
 import os
 import secrets
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from lookaway.core.errors import EngineError
 from lookaway.protocol.address import Address
 from lookaway.system.processes import kill_group, start_python
+from lookaway.system.scratch import scratch_folder
 
 
 @contextmanager
@@ -20,8 +19,8 @@ def own_service(flags: Sequence[str], key: str | None = None) -> Iterator[Addres
     """Yields once it can answer. Its progress and errors go to our standard error."""
     key = key or secrets.token_hex(24)
     fixed = ("--host=127.0.0.1", "--port=0", "--no-page", "--drain-seconds=0")
-    with tempfile.TemporaryDirectory() as folder:
-        ready = Path(folder, "ready.json")
+    with scratch_folder() as folder:
+        ready = folder / "ready.json"
         process = start_python(
             ["-m", "lookaway", "serve", *flags, *fixed, f"--ready-file={ready}"],
             env={**os.environ, "LOOKAWAY_API_KEYS": key},

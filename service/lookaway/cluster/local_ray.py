@@ -5,8 +5,9 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from tempfile import TemporaryDirectory
 from typing import Any
+
+from lookaway.system.scratch import SHORT_TEMP, scratch_folder
 
 _OBJECT_STORE_BYTES = 100 << 20
 # Ray's housekeeping shares the cores with the engines, and its chatter the terminal with our log.
@@ -48,7 +49,7 @@ def local_ray(cpus: int, **options: Any) -> Iterator[str]:
     # addresses where it is. The monitor adds machines.
     Node.start_api_server = Node.start_monitor = _start_nothing  # type: ignore[method-assign]
     # Not under TMPDIR: Ray's socket paths leave room for only a short name.
-    with TemporaryDirectory("", "lookaway-ray-", "/tmp", ignore_cleanup_errors=True) as folder:
+    with scratch_folder(SHORT_TEMP) as folder:
         try:
             ray.init(
                 "local",
@@ -57,7 +58,7 @@ def local_ray(cpus: int, **options: Any) -> Iterator[str]:
                 include_dashboard=False,
                 logging_level=logging.ERROR,
                 runtime_env={"worker_process_setup_hook": f"{__name__}.keep_serve_on_loopback"},
-                _temp_dir=folder,
+                _temp_dir=str(folder),
                 **options,
             )
             yield ray.get_runtime_context().gcs_address
