@@ -95,6 +95,15 @@ def test_a_follow_up_finds_its_images_in_the_cache(service, field):
     assert follow_up.usage.prompt_tokens_details.cached_tokens > 64
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_several_choices_of_several_images(service, stream):
+    question = user(noise(0), "and", noise(2, 128, 128), "about pens")
+    reply = service.chat(question, n=3, stream=stream, vision=mvw(3), max_tokens=6)
+    choices = [choice for part in (reply if stream else [reply]) for choice in part.choices]
+    reports = [choice.vision for choice in choices if choice.finish_reason]
+    assert [(each["image_tokens"], each["events"]) for each in reports] == [(64, WITHDRAWN)] * 3
+
+
 def test_stop_strings_and_log_probabilities(service):
     reply = service.chat(user("about pens"), stop=["two,"], logprobs=True, top_logprobs=2)
     [choice] = reply.choices

@@ -1,4 +1,4 @@
-"""What one key does to the gateway leaves room for another."""
+"""What one key does to the service leaves room for another."""
 
 import socket
 from contextlib import ExitStack
@@ -28,6 +28,15 @@ def test_idle_uploads_fill_only_their_own_keys_share(service):
         with pytest.raises(openai.RateLimitError):
             service.chat(user("Hi"))
         assert service.chat(user("Hi"), key=OTHER_KEY, n=2, max_tokens=1).usage
+
+
+def test_a_chat_does_not_wait_for_another_keys_choices_to_end(service):
+    """Eleven long answers leave the engine no room for the other key's prompt."""
+    service.slow_down(0.05)
+    with service.chat(user("a" * 500), n=11, stream=True, extra={"ignore_eos": True}):
+        wait_for(lambda: service.metric("running_requests") == 11)
+        assert service.chat(user("b" * 2000), key=OTHER_KEY, max_tokens=1).usage
+        wait_for(lambda: service.metric("running_requests") == 11)
 
 
 def test_a_grade_waits_for_none_of_another_keys(service):
