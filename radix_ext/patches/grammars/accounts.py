@@ -1,6 +1,7 @@
 """Decides when a tenant's next grammar may start. Its grammars wait only for each other."""
 
 import os
+import time
 from dataclasses import dataclass, field
 
 from radix_ext.patches.grammars import limits
@@ -19,6 +20,7 @@ _PAUSE_FOR_DEBT = 4
 class Account:
     started: list[IsolatedGrammar] = field(default_factory=list)
     resumes_at: float = 0
+    last_started_at: float | None = None
 
     def settle(self, now: float) -> None:
         """Drops the grammars that have ended, and shares the burst among the rest."""
@@ -29,11 +31,22 @@ class Account:
             share = limits.BURST_SECONDS / len(self.started)
             grammar.burst = max(share, limits.LEAST_BURST_SECONDS)
 
-    def has_room(self, now: float, is_alone: bool) -> bool:
+    def start(self, grammar: IsolatedGrammar, now: float) -> None:
+        grammar.start()
+        self.started.append(grammar)
+        self.last_started_at = now
+
+    def has_room(self, now: float, is_alone: bool, until: float = 0) -> bool:
+        """Waits `until` for a grammar that started `now`, or a burst would start one a step."""
         started = self.started
-        if sum(grammar.is_compiling for grammar in started) >= COMPILES_AT_ONCE:
+        if self.last_started_at == now and self._is_busy_compiling():
+            started[-1].poll(max(until - time.monotonic(), 0))
+        if self._is_busy_compiling():
             return False
         if sum(grammar.memory for grammar in started) >= _MOST_BYTES:
             return False
         seconds = sum(grammar.token_seconds for grammar in started)
         return is_alone or (now >= self.resumes_at and seconds < _SECONDS_A_STEP)
+
+    def _is_busy_compiling(self) -> bool:
+        return sum(grammar.is_compiling for grammar in self.started) >= COMPILES_AT_ONCE

@@ -72,8 +72,8 @@ class IsolatedGrammar(XGrammarGrammar):
         except OSError:
             self.fail(_NOT_STARTED)
 
-    def poll(self) -> None:
-        if self._worker and self._worker.poll():
+    def poll(self, seconds: float = 0) -> None:
+        if self._worker and self._worker.poll(seconds):
             self._receive()
 
     def ask(self) -> None:

@@ -23,6 +23,8 @@ from radix_ext.patches.grammars.messages import Source
 from radix_ext.patches.grammars.process import Spawner
 
 _ALONE_AFTER_SECONDS = 60
+_STARTING_SECONDS = 0.05
+"""How long one step may wait for grammars that it has just started."""
 _IDLE_POLL_SECONDS, _BUSY_POLL_SECONDS = 0.002, 0.0001
 
 
@@ -130,21 +132,24 @@ class IsolatingManager(GrammarManager):
         self._start_and_poll(now)
 
     def _start_and_poll(self, now: float) -> None:
-        full = set()
-        for grammar, entry in self._entries.items():
-            req = entry.req()
-            if not (req and isinstance(req.grammar, Future)) or req.grammar.done():
-                continue
+        full, deadline = set(), now + _STARTING_SECONDS
+        waiting = {
+            grammar: (entry, req.grammar)
+            for grammar, entry in self._entries.items()
+            if (req := entry.req()) and isinstance(req.grammar, Future) and not req.grammar.done()
+        }
+        for grammar, (entry, _) in waiting.items():
             grammar.poll()
+            if grammar.is_ready or grammar.is_running or entry.account in full:
+                continue
+            account, tenant = self._accounts[entry.account], entry.account[0]
+            if account.has_room(now, is_alone=self._last_seen.keys() <= {tenant}, until=deadline):
+                account.start(grammar, now)
+            else:
+                full.add(entry.account)
+        for grammar, (entry, future) in waiting.items():
             if grammar.is_ready:
-                req.grammar.set_result(entry.wrapped)
-            elif not grammar.is_running and entry.account not in full:
-                account = self._accounts[entry.account]
-                if account.has_room(now, is_alone=self._last_seen.keys() <= {req.cache_salt}):
-                    grammar.start()
-                    account.started.append(grammar)
-                else:
-                    full.add(entry.account)
+                future.set_result(entry.wrapped)
 
 
 def tend_grammars(scheduler: Scheduler, *args: Any, **kwargs: Any) -> None:
