@@ -15,10 +15,14 @@ from radix_ext.scheduler.state import state_of
 
 
 def order_fairly(
-    _: None, policy: SchedulePolicy, waiting: list[Req], running_batch: ScheduleBatch, **kwargs: Any
+    _: None,
+    policy: SchedulePolicy,
+    waiting: list[Req],
+    running_batch: ScheduleBatch | None = None,
+    **kwargs: Any,
 ) -> None:
     """Runs after SGLang's own sort, whose order stands within each tenant."""
-    if any(map(is_ranked, waiting)):
+    if running_batch is not None and any(map(is_ranked, waiting)):
         scheduler = state_of(policy.tree_cache).scheduler
         running = list(filter(None, (*running_batch.reqs, scheduler.chunked_req)))
         waiting[:] = _in_order(waiting, running, scheduler)

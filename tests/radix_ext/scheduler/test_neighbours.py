@@ -76,7 +76,9 @@ def test_nobody_is_retracted_if_that_would_not_make_room(engine):
     """The other chat holds too much, with or without the batch items."""
     items, chats = [text(5, 100, str(n)) for n in range(4)], [text(250, 60), text(260, 2, "b")]
     with (
-        under_way(engine, items, BATCH, lambda load: load["num_running_reqs"] == 4) as replies,
+        under_way(
+            engine, items, BATCH, lambda load: load["num_running_reqs"] == 4, 0.04
+        ) as replies,
         under_way(engine, chats, FIRST, lambda load: load["num_running_reqs"] == 5),
     ):
         pass
@@ -93,7 +95,7 @@ def test_a_chat_goes_in_between_the_chunks_of_a_long_prompt(engine, sender):
     def has_begun(load):
         return load["num_used_tokens"] >= 2 * CHUNK_TOKENS
 
-    with under_way(engine, [long], sender, has_begun, 0.15) as replies:
+    with under_way(engine, [long], sender, has_begun, 0.25) as replies:
         reply = engine.generate(chat, **SECOND)
         assert not replies.done()
     engine.assert_exact(chat, reply)
