@@ -6,7 +6,7 @@ SGLang checks free + cached + live = total at every step, and stops if it fails.
 
 import random
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from lookaway.bench.random_weights.qwen import IMAGE
 from tests.support.engine import Case, chat_prompt, checked, mvw, restore, tvc
@@ -35,6 +35,20 @@ def draw_case(rng, gallery, setup):
     return case
 
 
+def count_checks(reply):
+    return reply["meta_info"].get("vision", {}).get("checks", 0)
+
+
+def send_until_checked(engine, case, is_quiet):
+    """A retraction drops a draft, and may drop all of the mix's. The last of these meets none."""
+    replies = []
+    while True:
+        is_last = is_quiet() or not engine.setup.has_host_memory
+        replies.append(engine.generate(case))
+        if is_last or count_checks(replies[-1]):
+            return replies
+
+
 @on(*RANDOM_SETUPS, *(setup for setup in CHECKED_SETUPS if setup.name.endswith("no-overlap")))
 def test_every_reply_matches_the_reference(engine):
     rng = random.Random(engine.setup.name)
@@ -57,12 +71,20 @@ def test_every_reply_matches_the_reference(engine):
                 abort_at = None
         return reply
 
-    with ThreadPoolExecutor(len(plans)) as pool:
-        futures = [pool.submit(run, f"{n}.", *plan) for n, plan in enumerate(plans)]
+    def retract_now_and_then():
         for _ in range(40):
             time.sleep(rng.uniform(0.02, 0.3))
             if not all(future.done() for future in futures):
                 engine.retract_all()
+        wait(futures)
+
+    short = Case(gallery[:1], checked(after=1), tokens=4)
+    with ThreadPoolExecutor(len(plans) + 1) as pool:
+        futures = [pool.submit(run, f"{n}.", *plan) for n, plan in enumerate(plans)]
+        retracting = pool.submit(retract_now_and_then)
+        time.sleep(1)  # All have been sent by then.
+        shorts = send_until_checked(engine, short, retracting.done)
+    retracting.result()
     replies = [future.result() for future in futures]
 
     for (case, _, abort_at), reply in zip(plans, replies, strict=True):
@@ -70,7 +92,8 @@ def test_every_reply_matches_the_reference(engine):
             assert abort_at is not None
         else:
             engine.assert_exact(case, reply)
+    for reply in shorts:
+        engine.assert_exact(short, reply)
     assert any(reply["meta_info"].get("num_retractions") for reply in replies)
-    checks = sum(reply["meta_info"].get("vision", {}).get("checks", 0) for reply in replies)
-    assert bool(checks) == engine.setup.has_host_memory
+    assert any(map(count_checks, replies + shorts)) == engine.setup.has_host_memory
     engine.wait_until_nothing_is_held()
