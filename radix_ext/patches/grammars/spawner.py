@@ -4,37 +4,29 @@ Its standard input is a socket. Each message carries open files: first one with 
 then for each grammar one with its source and a socket to the scheduler. It ends with that input.
 """
 
-import gc
 import os
 import pickle
 import resource
-import signal
 import socket
 import sys
 from multiprocessing.connection import Connection
 from typing import Any
 from unittest.mock import MagicMock
 
+from radix_ext.fork_server import fork_for_each_order
+
 
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core would hold a client's grammar.
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     _do_without_torch()
     from radix_ext.patches.grammars.matchers import Compiler
     from radix_ext.patches.grammars.worker import serve
 
     scheduler = socket.socket(fileno=0)
     compiler = Compiler(*_load(*socket.recv_fds(scheduler, 1, 1)[1]))
-    gc.freeze()
-    while files := socket.recv_fds(scheduler, 1, 2)[1]:
-        if os.fork() == 0:
-            try:
-                scheduler.close()
-                serve(compiler, _load(files[0]), Connection(files[1]))
-            finally:
-                os._exit(0)
-        for file in files:
-            os.close(file)
+    fork_for_each_order(
+        scheduler, lambda source, theirs: serve(compiler, _load(source), Connection(theirs))
+    )
 
 
 def _load(descriptor: int) -> Any:

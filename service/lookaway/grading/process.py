@@ -4,7 +4,6 @@ A child answers a line of JSON for each that it reads, and the kernel kills it a
 even inside a long multiplication. The parent has the imports done, so a child is ready at once.
 """
 
-import gc
 import json
 import os
 import resource
@@ -20,6 +19,7 @@ from lookaway.grading.leaks import gives_away
 from lookaway.grading.process_pool import MEMORY_BYTES, RECEIVED, SECONDS
 from lookaway.grading.schema import Grade, Rubric
 from lookaway.system.processes import die_with_parent
+from radix_ext.fork_server import fork_for_each_order
 
 
 def main() -> None:
@@ -28,20 +28,11 @@ def main() -> None:
     grade(Rubric(key=r"\frac{x}{2} + 1"), "It is x/2 + sqrt(1)")
     grade(Rubric(key="2 m"), "So she has two hundred centimetres of ribbon")
     grade(Rubric(key="2 m"), "2 ribbons")
-    gc.freeze()  # A collection would make each child copy all of the parent's memory.
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    orders = socket.socket(fileno=sys.stdin.fileno())
-    while descriptors := socket.recv_fds(orders, 1, 1)[1]:
-        with socket.socket(fileno=descriptors[0]) as connection:
-            if not os.fork():
-                try:
-                    orders.close()
-                    _serve(connection)
-                finally:
-                    os._exit(0)
+    fork_for_each_order(socket.socket(fileno=sys.stdin.fileno()), _serve)
 
 
-def _serve(connection: socket.socket) -> None:
+def _serve(descriptor: int) -> None:
+    connection = socket.socket(fileno=descriptor)
     die_with_parent()
     limit = psutil.Process().memory_info().vms + MEMORY_BYTES
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
