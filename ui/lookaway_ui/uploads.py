@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import tempfile
 import time
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from os import stat_result
 from pathlib import Path
@@ -15,14 +15,14 @@ from gradio_client.utils import strip_invalid_filename_characters  # type: ignor
 from starlette.formparsers import MultiPartException
 from starlette.requests import Request
 
-from lookaway.core.errors import LookawayError, TooLarge, TooSlow
+from lookaway.core.errors import LookawayError, TooLarge
+from lookaway.protocol.uploads import refuse_if_slow
 from lookaway_ui.owner import Owner, uploads_folder
 
 LARGEST_UPLOAD = 1 << 30
 _HOUR = 3600
 _LIFETIME = 24 * _HOUR
 _AT_ONCE = 32
-_LONGEST_PAUSE_SECONDS = 60
 _PROGRESS_KEPT_SECONDS = 10
 
 
@@ -52,7 +52,7 @@ class Uploads:
             file_upload_statuses.track(upload_id)
             parser = GradioMultiPartParser(
                 request.headers,
-                _steady_chunks(request),
+                refuse_if_slow(request.stream()),
                 max_fields=0,  # A field is held in memory, whatever its size.
                 max_file_size=LARGEST_UPLOAD,
                 upload_dir=unfinished,
@@ -96,15 +96,6 @@ def _announced_size(request: Request) -> int:
     ):
         raise LookawayError("an upload must be a multipart form, with a Content-Length")
     return int(headers["content-length"])
-
-
-async def _steady_chunks(request: Request) -> AsyncGenerator[bytes, None]:
-    chunks = request.stream()
-    try:
-        while chunk := await asyncio.wait_for(anext(chunks), _LONGEST_PAUSE_SECONDS):
-            yield chunk
-    except TimeoutError:
-        raise TooSlow(f"the upload paused for {_LONGEST_PAUSE_SECONDS} s; send it again") from None
 
 
 def keep_removing_old_files() -> None:

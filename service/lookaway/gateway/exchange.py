@@ -1,7 +1,6 @@
 """The HTTP side of a request with a body: a bounded upload, and an end if the client leaves."""
 
 import asyncio
-import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Any
@@ -11,11 +10,9 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from lookaway.core.errors import TooSlow, too_large
+from lookaway.core.errors import too_large
+from lookaway.protocol.uploads import refuse_if_slow
 
-UPLOAD_PAUSE_SECONDS = 60
-SLOWEST_UPLOAD = 1024
-"""Bytes a second, on average, beyond the time of one pause."""
 _PIECE_BYTES = 1 << 18
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
@@ -49,7 +46,7 @@ class Exchange(Response):
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with AsyncExitStack() as held:
-            upload = self._upload(Headers(scope=scope), receive)
+            upload = refuse_if_slow(self._upload(Headers(scope=scope), receive))
             reply = await self._handler(upload, scope["state"]["tenant"], held)
             headers, last = _STREAM_HEADERS, b""
             if isinstance(reply, dict):
@@ -64,18 +61,9 @@ class Exchange(Response):
         limit = self._max_mib << 20
         if int(headers.get("content-length", 0)) > limit:
             raise too_large(self._max_mib)
-        size, more, waited = 0, True, 0.0
+        size, more = 0, True
         while more:
-            behind, asked = max(waited - size / SLOWEST_UPLOAD, 0), time.monotonic()
-            try:
-                async with asyncio.timeout(UPLOAD_PAUSE_SECONDS - behind):
-                    message = await receive()
-            except TimeoutError:
-                raise TooSlow(
-                    f"the upload paused for {UPLOAD_PAUSE_SECONDS} s, or is slower than "
-                    f"{SLOWEST_UPLOAD:,} bytes a second; send it again"
-                ) from None
-            waited += time.monotonic() - asked
+            message = await receive()
             if message["type"] == "http.disconnect":
                 raise asyncio.CancelledError
             piece, more = message.get("body", b""), message.get("more_body", False)

@@ -8,9 +8,9 @@ import uvicorn
 import uvloop
 
 from lookaway.core.errors import TooSlow
-from lookaway.gateway import exchange
 from lookaway.gateway.exchange import Exchange
 from lookaway.gateway.unread import end_unread
+from lookaway.protocol import uploads
 
 SECONDS = 0.3
 
@@ -87,7 +87,7 @@ def test_a_reader_that_waits_for_the_model_is_not_cut():
 
 
 def test_an_upload_that_trickles_is_refused(monkeypatch):
-    monkeypatch.setattr(exchange, "UPLOAD_PAUSE_SECONDS", SECONDS)
+    monkeypatch.setattr(uploads, "UPLOAD_PAUSE_SECONDS", SECONDS)
 
     async def receive():
         await asyncio.sleep(SECONDS / 10)
