@@ -15,16 +15,15 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from lookaway.batches.maintenance import open_owners
 from lookaway.batches.owners import Owner
+from lookaway.cli.flags import given
+from lookaway.cli.settings import load_settings
 from lookaway.core.errors import LookawayError
 from lookaway.core.logs import start_logging
 from lookaway.core.settings import Settings
 from lookaway.core.terminal import print_table, tell
 from lookaway.protocol.access import tenant_of
-from radix_ext.validation import explain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,14 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if (args.action == "list") != (args.owner is None):
         raise LookawayError("give `list`, or else `move` or `delete` and a label from the list")
-    folders = {name: path for name in ("data_dir", "files_dir") if (path := getattr(args, name))}
-    try:
-        settings = Settings(host="127.0.0.1", **folders)
-    except ValidationError as error:
-        path, cause = explain(error.errors())[0]
-        raise LookawayError(
-            f"LOOKAWAY_{str(path[0]).upper()}: {cause}" if path else cause
-        ) from None
+    folders = given(args, "data_dir", "files_dir")
+    settings = load_settings(lambda name: f"LOOKAWAY_{name.upper()}", host="127.0.0.1", **folders)
     tenant = tenant_of(_new_key()) if args.action == "move" and not args.no_key else ""
     start_logging()
     asyncio.run(_act(args, settings, tenant))

@@ -7,16 +7,14 @@ import argparse
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from pydantic.fields import FieldInfo
-from pydantic_settings import SettingsError
 
 from lookaway.cli.flags import given
 from lookaway.cli.parser import json_object
 from lookaway.cli.policy_flags import add_policy_flag
-from lookaway.core.errors import LookawayError
+from lookaway.cli.settings import load_settings
 from lookaway.core.settings import Settings
-from radix_ext.validation import explain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,13 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    try:
-        settings = Settings(**given(args, *Settings.model_fields))
-    except ValidationError as error:
-        path, cause = explain(error.errors())[0]
-        raise LookawayError(f"{_flag(str(path[0]))}: {cause}" if path else cause) from None
-    except SettingsError:
-        raise LookawayError("LOOKAWAY_ENGINE_OPTIONS is not JSON; give a JSON object") from None
+    settings = load_settings(_flag, **given(args, *Settings.model_fields))
     # Imported late: Ray would slow down the start of a single replica.
     if settings.on_ray:
         from lookaway.cluster.launch import serve
