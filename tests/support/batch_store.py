@@ -13,11 +13,11 @@ from lookaway.batches.ingest import lines_of
 from lookaway.batches.items import TUTOR
 from lookaway.batches.queue import BatchQueue
 from lookaway.batches.records import Order, Records
+from lookaway.batches.roster import Roster
 from lookaway.batches.storage import Storage
-from lookaway.batches.worker import Worker
 from lookaway.core.errors import StoreError
 from lookaway.core.settings import Settings
-from tests.support.batch_worker import LEASE_SECONDS, answer
+from tests.support.batch_worker import OFFER, new_worker
 from tests.support.outside_redis import outside_redis
 
 DAMAGE = {
@@ -82,7 +82,9 @@ class Bench:
         self.url = self.private.url if self.private else settings.redis_url
         self.contents, self.files = storage.contents, Files(storage.contents)
         self.queue = BatchQueue(self.store, self.contents)
-        self.records = Records(self.queue, settings, "model")
+        self.records = Records(
+            self.queue, settings, "model", Roster(self.store, OFFER, True).waiting
+        )
 
     async def submit(self, items, tenant="t", token=None):
         async def lines():
@@ -100,11 +102,11 @@ class Bench:
         record = await self.files.record(tenant, file_id)
         return b"".join([piece async for piece in self.files.content(tenant, record)])
 
-    async def submit_file(self, file_id, tenant="t"):
+    async def submit_file(self, file_id, tenant="t", weights="weights"):
         file = await self.files.record(tenant, file_id)
         lines = lines_of(self.files.content(tenant, file), 64 << 20)
         order = Order(TUTOR, file_id, None, None, None, "")
-        return (await self.records.create(tenant, order, lines, file.get("content")))["id"]
+        return (await self.records.create(tenant, order, lines, file.get("content"), weights))["id"]
 
     async def stored(self):
         """The bytes of all contents, wherever they are."""
@@ -134,8 +136,11 @@ class Bench:
         async with self.store.connected() as redis:
             return (await redis.info("server"))["process_id"]
 
-    def worker(self, run=answer, concurrency=4, **terms):
-        return running(Worker(self.queue, run, lambda: concurrency, LEASE_SECONDS, **terms).run())
+    def claim(self, worker, seconds, offer=OFFER):
+        return self.queue.claim(worker, seconds, offer, {})
+
+    def worker(self, *arguments, **terms):
+        return running(new_worker(self.queue, *arguments, **terms).run())
 
     def worker_process(self):
         module, folder = "tests.support.batch_worker", self.contents.folder.path

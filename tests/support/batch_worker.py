@@ -7,10 +7,14 @@ from pathlib import Path
 
 from lookaway.batches.contents import Contents
 from lookaway.batches.queue import BatchQueue
+from lookaway.batches.room import Room
+from lookaway.batches.roster import Offer
 from lookaway.batches.store import Store
 from lookaway.batches.worker import Worker
 
 LEASE_SECONDS = 0.5
+OFFER = Offer("model", "weights", ("t", "old", "", "bad", "busy", "late"))
+"""Covers every batch that the tests make."""
 
 
 def reply(body):
@@ -28,7 +32,19 @@ async def answer(lease, body, on_sent):
     return reply(body)
 
 
+def new_worker(queue, run=answer, concurrency=4, count=None, offer=OFFER, engine_survives=False):
+    return Worker(
+        queue,
+        run,
+        lambda: concurrency,
+        LEASE_SECONDS,
+        count or (lambda outcome: None),
+        lambda: offer,
+        lambda: engine_survives,
+    )
+
+
 if __name__ == "__main__":
-    store = Store(sys.argv[1])
-    queue = BatchQueue(store, Contents(store, Path(sys.argv[2])))
-    asyncio.run(Worker(queue, answer, lambda: 4, LEASE_SECONDS).run())
+    store, folder = Store(sys.argv[1]), Path(sys.argv[2])
+    queue = BatchQueue(store, Contents(store, folder, Room(store, folder)))
+    asyncio.run(new_worker(queue).run())

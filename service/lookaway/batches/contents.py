@@ -31,10 +31,10 @@ _MISSING = (
 
 
 class Contents:
-    def __init__(self, store: Store, folder: Path | None = None, room: Room | None = None):
+    def __init__(self, store: Store, folder: Path | None, room: Room):
         self.store, self.turns = store, Turns()
         self.folder = ContentFolder(folder) if folder else None
-        self.room = room or Room(store, folder)
+        self.room = room
         self._missing: set[str] = set()
 
     @asynccontextmanager

@@ -121,12 +121,11 @@ end
 local function claim_for(home, worker, lease, model, fingerprint)
   for _, batch in ipairs(redis.call('LRANGE', home .. 'active', 0, -1)) do
     local wanted = redis.call('HMGET', batch, 'model', 'model_fingerprint')
-    local suits = not model
-      or (wanted[1] or model) == model and (wanted[2] or fingerprint) == fingerprint
+    local suits = (wanted[1] or model) == model and (wanted[2] or fingerprint) == fingerprint
     local claimed = suits and claim_from(batch, worker, lease)
     if claimed then
       -- A batch of format 1 stays with the first weights that it meets.
-      if model and not wanted[2] then
+      if not wanted[2] then
         redis.call('HSET', batch, 'model', model, 'model_fingerprint', fingerprint)
       end
       send_to_back(home .. 'active', batch)
@@ -138,12 +137,12 @@ end
 
 -- The worker's terms are its model, that model's fingerprint, and JSON of how many items it runs
 -- for each of its tenants. The one with the fewest goes first, so slow items take no one's share.
--- Equals take turns, and so do each one's batches. With no terms, any item will do.
+-- Equals take turns, and so do each one's batches.
 function steps.claim(worker, lease, terms)
   local homes = redis.call('LRANGE', TENANTS, 0, -1)
-  local running, order = #homes > 0 and terms[3] and cjson.decode(terms[3]), {}
+  local running, order = #homes > 0 and cjson.decode(terms[3]), {}
   for place, home in ipairs(homes) do
-    local count = not running and 0 or running[home]
+    local count = running[home]
     if count then table.insert(order, { count * #homes + place, home }) end
   end
   table.sort(order, function(one, other) return one[1] < other[1] end)

@@ -33,22 +33,15 @@ class Lease:
 
 
 class BatchQueue:
-    def __init__(self, store: Store, contents: Contents | None = None):
-        self.store, self.step = store, store.step
-        self.contents = contents or Contents(store)
+    def __init__(self, store: Store, contents: Contents):
+        self.store, self.step, self.contents = store, store.step, contents
 
     async def claim(
-        self,
-        worker: str,
-        lease_seconds: float,
-        offer: Offer | None = None,
-        running: Mapping[str, int] | None = None,
+        self, worker: str, lease_seconds: float, offer: Offer, running: Mapping[str, int]
     ) -> Lease | None:
         """An item that the `offer` covers, of the tenant that has the fewest `running`."""
-        terms = []
-        if offer:
-            counts = {home_of(tenant): (running or {}).get(tenant, 0) for tenant in offer.tenants}
-            terms = [offer.model, offer.fingerprint, json.dumps(counts)]
+        counts = {home_of(tenant): running.get(tenant, 0) for tenant in offer.tenants}
+        terms = offer.model, offer.fingerprint, json.dumps(counts)
         if not (claimed := await self.step("claim", worker, int(1000 * lease_seconds), *terms)):
             return None
         key, endpoint, content, entry, stored, attempt = claimed

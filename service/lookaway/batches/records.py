@@ -50,7 +50,7 @@ class Records:
         queue: BatchQueue,
         settings: Settings,
         model: str,
-        waiting: Callable[[str, Record], Json | None] = lambda tenant, record: None,
+        waiting: Callable[[str, Record], Json | None],
     ):
         self._queue, self._store, self._settings, self._model = queue, queue.store, settings, model
         self._waiting = waiting
@@ -69,8 +69,8 @@ class Records:
         tenant: str,
         order: Order,
         lines: Lines,
-        content: str | None = None,
-        model_fingerprint: str | None = None,
+        content: str | None,
+        model_fingerprint: str,
     ) -> Json:
         """`content` is the upload that has the `lines`. Once this returns, all is on disk."""
         retention = self._settings.retention_seconds

@@ -39,9 +39,9 @@ class Worker:
         run: Run,
         concurrency: Callable[[], int],
         lease_seconds: float,
-        count: Callable[[str], None] = lambda outcome: None,
-        offer: Callable[[], Offer | None] = lambda: None,
-        engine_survived: Callable[[], bool] = lambda: False,
+        count: Callable[[str], None],
+        offer: Callable[[], Offer],
+        engine_survived: Callable[[], bool],
     ):
         """`concurrency` says how many items may run now: none while the engine is down.
 

@@ -88,7 +88,8 @@ async def test_an_expired_file_leaves_the_disk_and_so_does_an_old_stray(private_
 
 
 async def test_a_service_without_the_folder_says_so(private_bench):
-    bench, other = private_bench, Contents(private_bench.store)
+    bench = private_bench
+    other = Contents(bench.store, None, bench.contents.room)
     name = (await bench.files.record("t", await bench.upload(b"{}")))["content"]
     with pytest.raises(StoreError, match="--files-dir"):
         await other.read("t", name, [(0, 2)])

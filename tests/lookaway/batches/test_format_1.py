@@ -43,13 +43,13 @@ async def test_files_results_and_unfinished_items(bench, tenant):
     assert len((await bench.download(bench.finished["output_file_id"], tenant)).splitlines()) == 4
     assert (bench.begun["progress"], bench.begun["metadata"]) == (0.25, {"class": "7b"})
 
-    leases = [await bench.queue.claim("w", 0, OWN) for _ in range(2)]
+    leases = [await bench.claim("w", 0, OWN) for _ in range(2)]
     [chat] = [json.loads(await bench.queue.body_of(x)) for x in leases if x.item.id == "a"]
     assert chat == {"model": "default", "image": "data:,C"}
     await bench.records.delete(tenant, bench.chat["id"])
     again = await bench.submit_file(file, tenant)
     await bench.files.delete(tenant, file)
-    async with bench.worker(offer=lambda: OWN):
+    async with bench.worker(offer=OWN):
         for batch in (bench.finished["id"], bench.begun["id"], again):
             results = await bench.ended(batch, tenant)
             assert [results[n]["asked"] for n in range(4)] == ITEMS
@@ -62,7 +62,7 @@ async def test_a_batch_stays_with_the_first_weights_that_it_meets(bench, has_nam
     if not has_name:
         await bench.store.redis.hdel(f"lookaway:t:{bench.begun['id']}", "model")
     else:
-        assert await bench.queue.claim("w", 60, replace(OWN, model="next")) is None
-    assert await bench.queue.claim("w", 60, OWN)
-    assert await bench.queue.claim("w", 60, replace(OWN, fingerprint="retrained")) is None
-    assert await bench.queue.claim("w", 60, OWN)
+        assert await bench.claim("w", 60, replace(OWN, model="next")) is None
+    assert await bench.claim("w", 60, OWN)
+    assert await bench.claim("w", 60, replace(OWN, fingerprint="retrained")) is None
+    assert await bench.claim("w", 60, OWN)

@@ -1,5 +1,6 @@
 """A batch waits for the model that it was made for."""
 
+import json
 import shutil
 
 import numpy as np
@@ -27,12 +28,12 @@ async def test_two_services_on_one_redis_each_run_their_own(bench, other, code, 
     await roster.refresh()
     waiting = roster.waiting("t", record)
     assert (waiting["code"], words in waiting["message"]) == (code, True)
-    assert await bench.queue.claim("w", 60, other) is None
+    assert await bench.claim("w", 60, other) is None
 
     await Roster(bench.store, OWN, alone=False).refresh()
     await roster.refresh()
     assert roster.waiting("t", record) is None
-    assert await bench.queue.claim("w", 60, OWN)
+    assert await bench.claim("w", 60, OWN)
 
 
 @pytest.mark.anyio
@@ -42,10 +43,10 @@ async def test_a_waiting_batch_costs_no_write_and_holds_up_no_other(bench):
 
     await bench.submit([{}])
     other, before = replace(OWN, fingerprint="retrained"), await writes()
-    assert await bench.queue.claim("w", 60, other) is None
+    assert await bench.claim("w", 60, other) is None
     assert await writes() == before
-    later = await bench.submit_file(await bench.upload(b"{}"))
-    assert (await bench.queue.claim("w", 60, other)).batch_key.endswith(later)
+    later = await bench.submit_file(await bench.upload(b"{}"), weights="retrained")
+    assert (await bench.claim("w", 60, other)).batch_key.endswith(later)
 
 
 @pytest.mark.anyio
@@ -68,3 +69,24 @@ def test_a_fingerprint_follows_the_weights_and_not_the_files(tmp_path):
     for name in tensors:
         save_file(tensors | {name: tensors[name] + 1}, copy / "model.safetensors")
         assert of(copy) != of(first)
+
+
+def test_a_hub_models_fingerprint_follows_its_weights_and_not_its_readme(tmp_path):
+    repo = tmp_path / "models--school--tutor"
+    (repo / "trees").mkdir(parents=True)
+    first = {"README.md": "a", "config.json": "b", "model.safetensors": "c"}
+
+    def of(commit, blobs):
+        commit *= 40
+        if blobs:
+            files = {path: {"size": 1, "blob_id": blob} for path, blob in blobs.items()}
+            listing = json.dumps({"format_version": 1, "files": files})
+            (repo / "trees" / f"{commit}.json").write_text(listing)
+        return fingerprint_of("school/tutor", repo / "snapshots" / commit)
+
+    assert of("1", first) == of("2", first | {"README.md": "new"})
+    changed = [
+        of("3", first | {"config.json": "new"}),
+        of("4", first | {"model.safetensors": "new"}),
+    ]
+    assert len({of("1", first), *changed, of("5", None), of("6", None)}) == 5

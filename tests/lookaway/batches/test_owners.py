@@ -24,19 +24,19 @@ async def test_work_waits_and_then_goes_on_under_the_new_key(bench, old):
     cancelled = await bench.submit([{}], old)
     await bench.records.cancel(old, cancelled)
     batch = await bench.submit([{}] * 3, old, token="once")
-    done, running = [await bench.queue.claim("w", 60) for _ in range(2)]
+    done, running = [await bench.claim("w", 60) for _ in range(2)]
     await bench.queue.finish(done.batch_key, [(done.entry, success(done.item, reply("{}")))])
-    assert await bench.queue.claim("w", 60, NEW) is None
+    assert await bench.claim("w", 60, NEW) is None
 
     owners = Owners(bench.contents)
     [owner] = [owner for owner in await owners.all() if owner.tenant == old]
     await owners.move(owner, "t")
     assert await bench.store.redis.keys(f"lookaway:{old}:*") == []
     assert await bench.store.redis.hkeys("lookaway:usage") == [b"lookaway:t:"]
-    again = await bench.queue.claim("w", 60, NEW)
+    again = await bench.claim("w", 60, NEW)
     assert (again.item, again.attempt) == (running.item, 1)
     await bench.queue.give_back("w", [again], tried=False)
-    async with bench.worker(offer=lambda: NEW):
+    async with bench.worker(offer=NEW):
         await bench.ended(batch)
     await bench.ended(cancelled)
     assert [await bench.download(each) for each in (own, file)] == [b"own", b"{}"]
@@ -79,6 +79,12 @@ def test_the_command_with_the_service_stopped(tmp_path):
     assert "not in use, number 2" in row
     assert "Deleted" in command(tmp_path, "delete", row.split()[0])
     assert not any(b"a pupil" in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
+
+
+@pytest.mark.parametrize("variable", ["LOOKAWAY_PORT", "LOOKAWAY_ENGINE_OPTIONS"])
+def test_the_command_names_a_variable_that_it_cannot_read(tmp_path, variable):
+    [line] = command(tmp_path, "list", env=os.environ | {variable: "{"}).splitlines()
+    assert variable in line
 
 
 def test_the_command_beside_a_running_service(service):

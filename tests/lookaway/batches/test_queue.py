@@ -12,15 +12,12 @@ import pytest
 from lookaway.batches import worker as worker_module
 from lookaway.batches.items import Result, success
 from lookaway.batches.queue import BatchQueue
-from lookaway.batches.roster import Offer
 from lookaway.batches.store import FORMAT, Store, key_of
-from lookaway.batches.worker import Worker
 from lookaway.core.errors import EngineError, LookawayError, StoreError
 from tests.support.batch_store import running, until
-from tests.support.batch_worker import LEASE_SECONDS, answer, reply
+from tests.support.batch_worker import LEASE_SECONDS, OFFER, answer, new_worker, reply
 
 pytestmark = pytest.mark.anyio
-BOTH_KEYS = Offer("model", "weights", ("t", "bad"))
 
 
 @pytest.fixture
@@ -45,15 +42,15 @@ async def test_keys_take_turns_however_many_batches_each_has(bench):
     for _ in range(3):
         await bench.submit([{}] * 20, "busy")
     await bench.submit([{}] * 5, "late")
-    turns = [(await bench.queue.claim("w", 60)).tenant for _ in range(12)]
+    turns = [(await bench.claim("w", 60)).tenant for _ in range(12)]
     assert turns == ["late", "busy"] * 5 + ["busy"] * 2
 
 
 async def test_a_lapsed_lease_goes_to_another_and_only_one_result_counts(bench):
     batch = await bench.submit([{}])
-    first = await bench.queue.claim("slow", 0.2)
-    assert await bench.queue.claim("eager", 60) is None
-    second = await until(lambda: bench.queue.claim("eager", 0.2))
+    first = await bench.claim("slow", 0.2)
+    assert await bench.claim("eager", 60) is None
+    second = await until(lambda: bench.claim("eager", 0.2))
     assert (second.attempt, await bench.queue.renew("slow", [first])) == (2, [first])
     result = [(first.entry, success(first.item, reply("{}")))]
     assert [await bench.queue.finish(first.batch_key, result) for _ in range(2)] == [1, 0]
@@ -88,9 +85,7 @@ async def test_an_item_is_counted_when_a_renewal_overtakes_its_result(bench):
                 overtaken.set()
             return lost
 
-    worker = Worker(
-        Reordered(bench.store, bench.contents), answer, lambda: 1, LEASE_SECONDS, counted.append
-    )
+    worker = new_worker(Reordered(bench.store, bench.contents), answer, 1, counted.append)
     await bench.submit([{}])
     async with running(worker.run()):
         await overtaken.wait()
@@ -147,7 +142,7 @@ async def test_items_that_fail_by_themselves_do_not_narrow_another_keys_batch(
         return reply(body)
 
     bad, good = await bench.submit([{}] * 8, "bad"), await bench.submit([{}] * 24)
-    async with bench.worker(run, 24, offer=lambda: BOTH_KEYS, engine_survived=lambda: True):
+    async with bench.worker(run, 24, engine_survives=True):
         await bench.ended(good)
         assert {result["status"] for result in (await bench.ended(bad, "bad")).values()} == {
             "error"
@@ -165,7 +160,7 @@ async def test_items_that_hang_leave_another_key_its_share(bench, sent):
 
     await bench.submit([{}] * 40, "bad")
     good = await bench.submit([{}] * 40)
-    async with bench.worker(run, 16, offer=lambda: BOTH_KEYS):
+    async with bench.worker(run, 16):
         await bench.ended(good)
 
 
@@ -193,7 +188,7 @@ async def test_workers_and_redis_killed_at_random_moments(private_bench):
 
 async def test_a_cancel_completes_with_no_worker_alive(bench):
     batch = await bench.submit([{}] * 1200)
-    orphan = await bench.queue.claim("dead", 60)
+    orphan = await bench.claim("dead", 60)
     assert (await bench.records.cancel("t", batch))["status"] == "cancelled"
     assert (
         await bench.queue.finish(
@@ -207,7 +202,7 @@ async def test_a_cancel_completes_with_no_worker_alive(bench):
 async def test_a_cancel_that_was_cut_off_is_completed(bench):
     batch = await bench.submit([{}] * 3)
     await bench.queue.step("close", key_of("t", batch), "cancelled")
-    assert await bench.queue.claim("w", 60) is None
+    assert await bench.claim("w", 60) is None
     await bench.queue.close_overdue()
     assert (await bench.records.retrieve("t", batch))["status"] == "cancelled"
     await bench.ended(batch)
@@ -215,7 +210,7 @@ async def test_a_cancel_that_was_cut_off_is_completed(bench):
 
 async def test_everything_of_a_batch_has_an_expiry(bench):
     await bench.submit([{"image": "data:1"}, {}])
-    lease = await bench.queue.claim("w", 60)
+    lease = await bench.claim("w", 60)
     await bench.queue.finish(lease.batch_key, [(lease.entry, success(lease.item, reply("{}")))])
     redis = bench.store.redis
     keys = await redis.keys("*:batch_*") + await redis.keys("*:file-*")
@@ -241,12 +236,12 @@ async def test_a_write_that_the_disk_refuses_is_not_acknowledged_and_loses_nothi
 async def test_data_of_a_later_format_is_left_alone(bench):
     assert await bench.store.redis.set("lookaway:format", FORMAT + 1, get=True) == b"%d" % FORMAT
     with pytest.raises(StoreError, match=f"format {FORMAT + 1}"):
-        await BatchQueue(Store(bench.url)).claim("w", 1)
+        await BatchQueue(Store(bench.url), bench.contents).claim("w", 1, OFFER, {})
 
 
 async def test_a_batch_begun_before_checks_existed_ends_with_all_its_results(bench):
     batch = await bench.submit([{}, {}])
-    first, second = [await bench.queue.claim("worker", 60) for _ in range(2)]
+    first, second = [await bench.claim("worker", 60) for _ in range(2)]
     old = {"image_tokens": 9, "kv_reads": 30, "kv_reads_kept": 40, "recomputed_tokens": 0}
     stored = {"index": 0, "status": "ok", "vision": old | {"policy": "auto", "events": []}}
     released = Result("output", json.dumps(stored).encode() + b"\n", {"completed": 1, **old})

@@ -15,10 +15,10 @@ from pathlib import Path
 import pybase64
 
 from lookaway.batches.items import TUTOR, success
-from lookaway.batches.private_redis import PrivateRedis
 from lookaway.batches.queue import BatchQueue
 from lookaway.batches.records import Order, Records
-from lookaway.batches.store import Store
+from lookaway.batches.roster import Offer, Roster
+from lookaway.batches.storage import Storage
 from lookaway.bench.images import photo, unique_url
 from lookaway.cluster.routing import RecentParts, ReplicaStatus, Routing
 from lookaway.core.errors import StoreError
@@ -70,9 +70,14 @@ def photos() -> None:
 
 async def redis(folder: Path) -> None:
     """Claims each item, reads it and stores its result, with every write synced."""
-    private = PrivateRedis(claim_data_dir(folder))
-    store = Store(private.url)
-    queue, server = BatchQueue(store), asyncio.create_task(private.run(store.redis))
+    settings, offer = Settings(redis_url=None), Offer("model", "weights", ("",))
+    storage = Storage(settings, claim_data_dir(folder))
+    private, store = storage.private, storage.store
+    assert private
+    queue, server = (
+        BatchQueue(store, storage.contents),
+        asyncio.create_task(private.run(store.redis)),
+    )
     await asyncio.sleep(1)
     image = photo(256, 192)
 
@@ -82,7 +87,7 @@ async def redis(folder: Path) -> None:
             yield [json.dumps(item).encode() for item in items]
 
     async def work(name: str) -> None:
-        while lease := await queue.claim(name, 30):
+        while lease := await queue.claim(name, 30, offer, {}):
             assert await queue.body_of(lease)
             result = success(lease.item, REPLY)
             assert await queue.finish(lease.batch_key, [(lease.entry, result)])
@@ -91,9 +96,9 @@ async def redis(folder: Path) -> None:
         used = await store.redis.info("cpu")
         return used["used_cpu_sys"] + used["used_cpu_user"]
 
-    await Records(queue, Settings(), "model").create(
-        "", Order(TUTOR, None, None, None, None, ""), lines()
-    )
+    records = Records(queue, settings, offer.model, Roster(store, offer, alone=True).waiting)
+    order = Order(TUTOR, None, None, None, None, "")
+    await records.create("", order, lines(), None, offer.fingerprint)
     started, cpu = time.perf_counter(), await cpu_seconds()
     await asyncio.gather(*(work(str(number)) for number in range(WORKERS)))
     rate, cpu = ITEMS / (time.perf_counter() - started), await cpu_seconds() - cpu
