@@ -12,6 +12,8 @@ from lookaway.batches.roster import Offer
 from lookaway.batches.store import PREFIX, Store, home_of
 
 _GIVEN_BACK_MS = 10**12
+_QUICK_LINE_BYTES = 64 << 10
+"""Up to this size, a line takes less time to parse than to hand to a thread."""
 _CLOSED = {
     "cancelled": ("batch_cancelled", "the batch was cancelled before this item ended"),
     "expired": ("batch_expired", "the batch's completion window ended before this item did"),
@@ -66,6 +68,8 @@ class BatchQueue:
             if (line := await contents.read(lease.tenant, lease.content, item.spans)) is None:
                 return None
             extract = partial(request_in, item.endpoint, line)
+            if len(line) <= _QUICK_LINE_BYTES:
+                return extract()
             return await contents.turns.in_thread(lease.tenant, extract)
         if not (digests := item.image_digests):
             return bytearray(item.body)
