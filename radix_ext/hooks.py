@@ -98,9 +98,11 @@ PLUGIN = (
     Hook("managers.load_snapshot.shm_path_for", AFTER, "patches.shared_memory.move_loads"),
     # In the order that a request meets them.
     Hook("utils.auth.decide_request_auth", AROUND, "patches.tenants.require_key_everywhere"),
+    Hook(f"{_CHAT}.handle_request", AROUND, "patches.preparation.wait_for_turn"),
     Hook(f"{_REQUEST}._handle_parallel_sampling", AROUND, "patches.choices.keep_media_together"),
     Hook(f"{_ITEM}.set_pad_value", AROUND, "patches.image_hashes.hash_with_grid"),
     Hook(f"{_TOKENIZER}._send_one_request", BEFORE, "checks.draws.seed_each_choice"),
+    Hook(f"{_TOKENIZER}._send_one_request", AROUND, "patches.preparation.end_turn"),
     Hook(f"{_SCHEDULER}._create_generation_req", AROUND, "scheduler.arrival.create_req"),
     Hook(_REQ, SUBCLASS, "kv.view.VisionReq"),
     Hook(f"{_REQ}.extend_image_inputs", BEFORE, "patches.tenants.salt_embeddings"),

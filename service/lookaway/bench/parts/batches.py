@@ -131,13 +131,15 @@ async def chat_under_load(service: Running) -> None:
         for image_tokens in (448, 2048):
             bodies = (chat_body(draw_image(100 + n, image_tokens), 128, False) for n in range(400))
             batch_id, _ = submit(client, bodies)
-            await asyncio.sleep(15)
-            loaded = await waits(30, lambda number: unique_url(small, "PNG"))
+            # At its start, the engine processes the images of all the items that it may hold.
+            for phase in ("starting", "running"):
+                loaded = await waits(30, lambda number: unique_url(small, "PNG"))
+                print(
+                    f"under a {phase} batch of {image_tokens}-token images: median "
+                    f"{median(loaded):.0f} ms, ninth decile {loaded[26]:.0f} ms, longest "
+                    f"{loaded[-1]:.0f} ms"
+                )
             assert client.cancel_batch(batch_id)["status"] == "cancelled"
-            print(
-                f"under a batch of {image_tokens}-token images: median {median(loaded):.0f} ms, "
-                f"ninth decile {loaded[26]:.0f} ms, longest {loaded[-1]:.0f} ms"
-            )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
