@@ -61,7 +61,10 @@ def read_line(endpoint: str, place: int, line: bytes) -> Line:
             tutor = _decode(line, _TutorLine)
             item_id, shown = str(place if tutor.id is None else tutor.id), bytes(tutor.image)
     except (ValueError, RecursionError) as error:
-        raise LookawayError(f"{error!s:.200}; give one JSON object a line, in UTF-8") from None
+        fix = "give one JSON object a line, in UTF-8"
+        if endpoint == CHAT and isinstance(error, msgspec.ValidationError):
+            fix = f'give each line a custom_id, method "POST", url "{CHAT}" and a body'
+        raise LookawayError(f"{error!s:.200}; {fix}") from None
     if _CUT in line or not 0 < len(item_id) <= MAX_ID_LENGTH:
         raise LookawayError(f"give valid JSON, with an id of 1 to {MAX_ID_LENGTH} characters")
 

@@ -102,6 +102,12 @@ def test_a_bad_file_fails_its_batch_by_line(service, lines, code, number):
     )
 
 
+def test_a_line_with_a_wrong_method_is_told_the_right_one(service):
+    [error] = submit(service, line("a", "Hi").replace("POST", "post")).errors.data
+    assert "$.method" in error.message
+    assert 'method "POST"' in error.message
+
+
 def test_files_come_back_whole_and_are_listed_in_pages(service):
     big = upload(service, "é" * 1_500_000)
     assert (big.bytes, service.client.files.content(big.id).text) == (3_000_000, "é" * 1_500_000)
