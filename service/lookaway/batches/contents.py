@@ -3,6 +3,7 @@
 A file and the batches made of it all hold one content, which is removed when the last lets go.
 """
 
+import asyncio
 import logging
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -36,6 +37,7 @@ class Contents:
         self.folder = ContentFolder(folder) if folder else None
         self.room = room
         self._missing: set[str] = set()
+        self._sweeping = asyncio.Lock()
 
     @asynccontextmanager
     async def writing(self, tenant: str) -> AsyncIterator["ContentWriter"]:
@@ -81,12 +83,13 @@ class Contents:
 
     async def sweep(self) -> None:
         """Removes those that nothing holds."""
-        for name in map(bytes.decode, await self.store.step("due_contents", "")):
-            if name.startswith(ON_DISK):
-                if not self.folder:
-                    continue  # It is for a service that has the folder.
-                await self.on_disk(name, partial(self.folder.remove, name))
-            await self.store.step("forget_content", name)
+        async with self._sweeping:  # Or each of many callers would remove all of them.
+            for name in map(bytes.decode, await self.store.step("due_contents", "")):
+                if name.startswith(ON_DISK):
+                    if not self.folder:
+                        continue  # It is for a service that has the folder.
+                    await self.on_disk(name, partial(self.folder.remove, name))
+                await self.store.step("forget_content", name)
 
     async def remove_strays(self, seconds: float) -> None:
         """Files of this age that Redis does not know, as when it has lost data."""

@@ -129,3 +129,17 @@ async def test_new_work_is_refused_before_the_disk_is_full(private_bench):
     await room.require("t", content=1000)
     with pytest.raises(StoreError, match=r"disk .* is full"):
         await room.require("t", content=2 * free)
+
+
+async def test_uploads_that_break_off_together_are_each_removed_once(private_bench, monkeypatch):
+    contents, removed = private_bench.contents, []
+    monkeypatch.setattr(contents.folder, "remove", removed.append)
+    all_begun = asyncio.Barrier(16)
+
+    async def break_off():
+        async with contents.writing("t") as content:
+            await all_begun.wait()
+        return content.name
+
+    names = await asyncio.gather(*(break_off() for _ in range(all_begun.parties)))
+    assert sorted(removed) == sorted(names)
