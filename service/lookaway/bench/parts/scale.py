@@ -70,14 +70,13 @@ def photos() -> None:
 
 async def redis(folder: Path) -> None:
     """Claims each item, reads it and stores its result, with every write synced."""
-    settings, offer = Settings(redis_url=None), Offer("model", "weights", ("",))
+    settings = Settings(redis_url=None, files_dir=None)  # Not those of a service on this machine.
+    offer = Offer("model", "weights", ("",))
     storage = Storage(settings, claim_data_dir(folder))
     private, store = storage.private, storage.store
     assert private
-    queue, server = (
-        BatchQueue(store, storage.contents),
-        asyncio.create_task(private.run(store.redis)),
-    )
+    queue = BatchQueue(store, storage.contents)
+    server = asyncio.create_task(private.run(store.redis))
     await asyncio.sleep(1)
     image = photo(256, 192)
 
